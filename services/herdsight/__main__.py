@@ -1,0 +1,3 @@
+from herdsight.cli.main import main
+
+main()

@@ -1,0 +1,33 @@
+"""The entry point: loads every command, and turns failures into one line."""
+
+import importlib
+import pkgutil
+import sys
+
+from herdsight import cli
+from herdsight.cli.app import app
+from herdsight.errors import HerdsightError
+
+TRAIN_MODULES = {
+    "faster_coco_eval", "matplotlib", "nncf", "timm", "torch", "torch_pruning", "torchvision", "trackeval",
+    "transformers",
+}  # fmt: skip
+
+
+def main() -> None:
+    for module in pkgutil.iter_modules(cli.__path__):
+        importlib.import_module(f"{cli.__name__}.{module.name}")
+    try:
+        app(prog_name="herdsight")
+    except HerdsightError as error:
+        fail(str(error))
+    except OSError as error:
+        fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in TRAIN_MODULES:
+            raise
+        fail(f"this needs {error.name}: install Herdsight with the [train] extra, or give it model files")
+
+
+def fail(message: str) -> None:
+    sys.exit(f"herdsight: {' '.join(message.split())}")

@@ -1,0 +1,1 @@
+"""The detection service: an image in, boxes out."""

@@ -1,0 +1,1 @@
+"""The gateway: stitches detection, tracking and reid into named animals."""

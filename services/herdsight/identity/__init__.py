@@ -1,0 +1,1 @@
+"""Assigns tracklets to animals. Pure logic: no gRPC, no SQL."""

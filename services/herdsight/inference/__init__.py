@@ -1,0 +1,1 @@
+"""Model files, and the Triton and embedded back ends that run them."""

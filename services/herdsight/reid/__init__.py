@@ -1,0 +1,1 @@
+"""The reid service: crops in, embeddings out."""

@@ -1,0 +1,1 @@
+"""The herd database: schema, migrations and queries."""

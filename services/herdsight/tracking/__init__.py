@@ -1,0 +1,1 @@
+"""The tracking service: boxes in, tracklets out."""

@@ -1,0 +1,1 @@
+"""Export and training: the only code that imports torch."""

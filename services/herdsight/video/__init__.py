@@ -1,0 +1,1 @@
+"""Sources, decoding, image correction and drawing."""
