@@ -1,0 +1,1 @@
+"""One family of detectors: its parts, presets, trainer and pruning, and the import of other detectors."""

@@ -1,0 +1,116 @@
+"""Imports a Hugging Face detector: DETR, RT-DETR or D-FINE."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from herdsight.errors import HerdsightError
+from herdsight.inference.model import Model, ModelInfo
+from herdsight.training.export import Normalise, detection_rows, export
+from herdsight.training.hub import fetching, weights_hash
+
+ANIMALS = ("bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
+SIZES = {"detr": (800, 448), "rt_detr": (640, 640), "rt_detr_v2": (640, 640), "d_fine": (640, 640)}
+
+
+class Detr(nn.Module):
+    """DETR at one input size, which needs no padding masks and has constant position embeddings."""
+
+    def __init__(self, source: Any, width: int, height: int) -> None:
+        super().__init__()
+        self.source = source
+        backbone = source.model.backbone.model
+        _thaw_norms(backbone)
+        with torch.no_grad():
+            shape = self._features(torch.zeros(1, 3, height, width)).shape
+            positions = source.model.position_embedding(shape=shape, device="cpu", dtype=torch.float32)
+        self.register_buffer("positions", positions.flatten(2).transpose(1, 2))
+
+    def _features(self, images: Tensor) -> Tensor:
+        maps = self.source.model.backbone.model(images)
+        last: Tensor = getattr(maps, "feature_maps", maps)[-1]
+        return last
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        core = self.source.model
+        memory = core.input_projection(self._features(images)).flatten(2).transpose(1, 2)
+        for layer in core.encoder.layers:
+            memory = layer(memory, None, spatial_position_embeddings=self.positions)
+        queries = core.query_position_embeddings.weight[None]
+        states = torch.zeros_like(queries).expand(images.shape[0], -1, -1)
+        for layer in core.decoder.layers:
+            states = layer(states, None, self.positions, queries, memory)
+        states = core.decoder.layernorm(states)
+        return self.source.bbox_predictor(states).sigmoid(), self.source.class_labels_classifier(states).softmax(-1)
+
+
+class RealTimeDetr(nn.Module):
+    """RT-DETR and D-FINE, which score each class on its own."""
+
+    def __init__(self, source: Any) -> None:
+        super().__init__()
+        self.source = source
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        output = self.source(pixel_values=images)
+        return output.pred_boxes, output.logits.sigmoid()
+
+
+class Rows(nn.Module):
+    """Turns relative boxes and class scores into detections. Each label sums the scores of a group of classes."""
+
+    size: Tensor
+    groups: Tensor
+
+    def __init__(self, network: nn.Module, info: ModelInfo, groups: Tensor) -> None:
+        super().__init__()
+        self.network = network
+        self.register_buffer("size", torch.tensor([info.width, info.height] * 2, dtype=torch.float32))
+        self.register_buffer("groups", groups)
+
+    def forward(self, images: Tensor) -> Tensor:
+        shapes, scores = self.network(images)
+        return detection_rows(shapes * self.size, (scores[..., : len(self.groups)] @ self.groups).clamp(max=1))
+
+
+def import_detector(name: str, size: tuple[int, int] | None = None, *, any_animal: bool = False) -> Model:
+    """Import by name or folder. With `any_animal` COCO's ten animals become one label, and the rest are dropped."""
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    with fetching(name):
+        try:
+            architecture = transformers.AutoConfig.from_pretrained(name).model_type
+        except ValueError:
+            raise HerdsightError(f"{name} has no config.json of a Hugging Face model") from None
+        if architecture not in SIZES:
+            raise HerdsightError(f"{name} is a {architecture} model; DETR, RT-DETR and D-FINE can be imported")
+        source = transformers.AutoModelForObjectDetection.from_pretrained(name, attn_implementation="eager").eval()
+    labels = tuple(source.config.id2label[index] for index in range(source.config.num_labels))
+    groups = torch.eye(len(labels))
+    if any_animal:
+        labels, groups = ("animal",), torch.tensor([[float(label in ANIMALS)] for label in labels])
+        if not groups.any():
+            raise HerdsightError(f"{name} has none of COCO's animal classes")
+    width, height = size or SIZES[architecture]
+    detr = architecture == "detr"
+    info = ModelInfo(
+        kind="detector", source=name, width=width, height=height, fit="pad" if detr else "stretch", labels=labels,
+        nms="iou", nms_threshold=0.7,
+    )  # fmt: skip
+    info = info.model_copy(update={"id": weights_hash(source, info.model_dump_json())})
+    if detr:
+        return export(Rows(Detr(source, width, height), info, groups), info)
+    return export(Rows(RealTimeDetr(source), info, groups), info, Normalise((0.0,) * 3, (1.0,) * 3))
+
+
+def _thaw_norms(module: nn.Module) -> None:
+    """Swap frozen batch norms for torch's own, which the exporter folds into the convolutions."""
+    for name, child in module.named_children():
+        if type(child).__name__.endswith("FrozenBatchNorm2d"):
+            norm = nn.BatchNorm2d(len(child.get_buffer("weight"))).eval()
+            norm.load_state_dict(child.state_dict(), strict=False)
+            setattr(module, name, norm)
+        else:
+            _thaw_norms(child)

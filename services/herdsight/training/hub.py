@@ -1,0 +1,43 @@
+"""Pretrained networks from Hugging Face, loaded quietly."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from torch import nn
+
+from herdsight.errors import HerdsightError, Reason
+from herdsight.inference.model import content_hash
+
+
+@contextmanager
+def fetching(name: str) -> Iterator[None]:
+    """Keep the libraries' warnings off the terminal, and turn a failed download into one line."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except OSError as error:
+        raise HerdsightError(
+            f"can't get {name} from Hugging Face: check the name and the network; it is cached after the first use",
+            Reason.UNAVAILABLE,
+        ) from error
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def timm_network(name: str, **options: Any) -> nn.Module:
+    """A pretrained timm network, such as resnet18.a1_in1k."""
+    import timm
+
+    with fetching(f"timm/{name}"):
+        network: nn.Module = timm.create_model(name, pretrained=True, **options)
+    return network
+
+
+def weights_hash(network: nn.Module, settings: str) -> str:
+    """An id that is the same on every machine, which the hash of an exported graph is not."""
+    weights = sorted(content_hash(weight.detach().numpy().tobytes()) for weight in network.parameters())
+    return content_hash("".join(weights).encode(), settings.encode())
