@@ -1,0 +1,35 @@
+PYTHON ?= python3
+OUT ?= out
+BIN := $(CURDIR)/.venv/bin
+
+.PHONY: install run test lint protos tools
+
+install: .venv/installed
+
+# TrackEval brings OpenCV's desktop build, which overwrites the headless one and needs a display's libraries.
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --upgrade pip
+	$(BIN)/pip install --quiet --no-compile --editable '.[train]' --group dev
+	$(BIN)/pip install --quiet --no-deps --force-reinstall opencv-python-headless
+	touch $@
+
+run: install
+	$(BIN)/herdsight track "$(VIDEO)" --out "$(OUT)"
+
+tools: .tools/installed
+
+.tools/installed: scripts/install-tools
+	PYTHON=$(PYTHON) scripts/install-tools
+	touch $@
+
+test: install tools
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+protos:
+	PATH="$(BIN):$$PATH" scripts/generate-stubs "$(CURDIR)/services"

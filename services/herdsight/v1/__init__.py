@@ -1,0 +1,1 @@
+"""The API, generated from protos/ by `make protos`."""
