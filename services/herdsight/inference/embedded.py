@@ -1,0 +1,51 @@
+"""The embedded back end: model files on OpenVINO, in this process."""
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+from herdsight.arrays import Array
+from herdsight.inference.backend import not_loaded
+from herdsight.inference.model import Model, ModelInfo
+from herdsight.inference.runner import Runner
+
+
+class EmbeddedBackend:
+    def __init__(self, named: Mapping[str, Callable[[], Model]]) -> None:
+        """`named` gives the way to get each named model, which is taken at its first use."""
+        self._named = named
+        self._runners: dict[str, Runner] = {}
+        self._loaded: dict[str, Runner] = {}
+        self._compiling = asyncio.Lock()
+        self._workers = ThreadPoolExecutor(os.cpu_count(), "inference")
+
+    async def _runner(self, model: str) -> Runner:
+        if model in self._named and model not in self._runners:
+            async with self._compiling:
+                if model not in self._runners:
+                    runner = await asyncio.to_thread(lambda: Runner(self._named[model](), parallel=True))
+                    self._runners |= {model: runner, runner.info.id: runner}
+        if found := self._runners.get(model) or self._loaded.get(model):
+            return found
+        raise not_loaded(model)
+
+    async def info(self, model: str) -> ModelInfo:
+        return (await self._runner(model)).info
+
+    async def infer(self, model: str, batch: Array) -> Array:
+        return await asyncio.get_running_loop().run_in_executor(self._workers, await self._runner(model), batch)
+
+    async def load(self, model: Model) -> None:
+        async with self._compiling:
+            if model.info.id not in self._runners | self._loaded:
+                self._loaded[model.info.id] = await asyncio.to_thread(Runner, model, parallel=True)
+
+    async def unload(self, model: str) -> None:
+        self._loaded.pop(model, None)
+
+    async def ready(self) -> bool:
+        return True
+
+    async def close(self) -> None:
+        self._workers.shutdown(cancel_futures=True)
