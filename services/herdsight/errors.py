@@ -17,6 +17,8 @@ class Reason(StrEnum):
     OVERLOADED = auto()
     UNAVAILABLE = auto()
     INTERNAL = auto()
+    UNAUTHENTICATED = auto()
+    PERMISSION_DENIED = auto()
 
 
 class HerdsightError(Exception):

@@ -1,6 +1,7 @@
 """The entry point: loads every command, and turns failures into one line."""
 
 import importlib
+import os
 import pkgutil
 import sys
 
@@ -15,6 +16,9 @@ TRAIN_MODULES = {
 
 
 def main() -> None:
+    # Idle threads of these libraries spin, which takes the cores from the threads that have work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     for module in pkgutil.iter_modules(cli.__path__):
         importlib.import_module(f"{cli.__name__}.{module.name}")
     try:

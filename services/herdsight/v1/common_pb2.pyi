@@ -89,6 +89,10 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """A service, Triton or the store is away. Retry. UNAVAILABLE."""
     ERROR_REASON_INTERNAL: _ErrorReason.ValueType  # 11
     """A fault in Herdsight; the server's log has the details. INTERNAL."""
+    ERROR_REASON_UNAUTHENTICATED: _ErrorReason.ValueType  # 12
+    """The token is missing or wrong. UNAUTHENTICATED."""
+    ERROR_REASON_PERMISSION_DENIED: _ErrorReason.ValueType  # 13
+    """The token lacks the right, or is for another herd. PERMISSION_DENIED."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """The kinds of failure."""
@@ -117,6 +121,10 @@ ERROR_REASON_UNAVAILABLE: ErrorReason.ValueType  # 10
 """A service, Triton or the store is away. Retry. UNAVAILABLE."""
 ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 11
 """A fault in Herdsight; the server's log has the details. INTERNAL."""
+ERROR_REASON_UNAUTHENTICATED: ErrorReason.ValueType  # 12
+"""The token is missing or wrong. UNAUTHENTICATED."""
+ERROR_REASON_PERMISSION_DENIED: ErrorReason.ValueType  # 13
+"""The token lacks the right, or is for another herd. PERMISSION_DENIED."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 @_typing.final

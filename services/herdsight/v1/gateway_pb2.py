@@ -27,47 +27,47 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from herdsight.v1 import common_pb2 as herdsight_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aherdsight/v1/gateway.proto\x12\x0cherdsight.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19herdsight/v1/common.proto\"r\n\x13StreamFramesRequest\x12*\n\x05start\x18\x01 \x01(\x0b\x32\x19.herdsight.v1.StreamStartH\x00\x12$\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x13.herdsight.v1.FrameH\x00\x42\t\n\x07request\"\xed\x01\n\x0bStreamStart\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\x12\x0c\n\x04herd\x18\x02 \x01(\t\x12\x11\n\tstream_id\x18\x03 \x01(\t\x12&\n\x04mode\x18\x04 \x01(\x0e\x32\x18.herdsight.v1.StreamMode\x12\x11\n\therd_size\x18\x05 \x01(\r\x12\x10\n\x08\x62\x61\x63kfill\x18\x06 \x01(\x08\x12\x0e\n\x06source\x18\x07 \x01(\t\x12\x19\n\x11undated_recording\x18\x08 \x01(\t\x12\x35\n\x11source_start_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xe8\x01\n\x05\x46rame\x12\x17\n\x0fsequence_number\x18\x01 \x01(\x04\x12\x30\n\x0c\x63\x61pture_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x05image\x18\x03 \x01(\x0b\x32\x13.herdsight.v1.ImageH\x00\x12+\n\x06packet\x18\x04 \x01(\x0b\x32\x19.herdsight.v1.VideoPacketH\x00\x12(\n\x03own\x18\x05 \x01(\x0b\x32\x1b.herdsight.v1.OwnDetections\x12\x0c\n\x04skip\x18\x06 \x01(\x08\x42\t\n\x07\x63ontent\"<\n\rOwnDetections\x12+\n\ndetections\x18\x01 \x03(\x0b\x32\x17.herdsight.v1.Detection\"V\n\x0bVideoPacket\x12\'\n\x05\x63odec\x18\x01 \x01(\x0e\x32\x18.herdsight.v1.VideoCodec\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x10\n\x08keyframe\x18\x03 \x01(\x08\"\xd3\x01\n\x14StreamFramesResponse\x12.\n\x07started\x18\x01 \x01(\x0b\x32\x1b.herdsight.v1.StreamStartedH\x00\x12+\n\x06result\x18\x02 \x01(\x0b\x32\x19.herdsight.v1.FrameResultH\x00\x12*\n\x08revision\x18\x03 \x01(\x0b\x32\x16.herdsight.v1.RevisionH\x00\x12&\n\x06\x63ommit\x18\x04 \x01(\x0b\x32\x14.herdsight.v1.CommitH\x00\x42\n\n\x08response\"\x8c\x01\n\rStreamStarted\x12\x0c\n\x04herd\x18\x01 \x01(\t\x12\x11\n\tstream_id\x18\x02 \x01(\t\x12\r\n\x05\x65poch\x18\x03 \x01(\x04\x12!\n\x19\x63ommitted_sequence_number\x18\x04 \x01(\x04\x12(\n\x05shift\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xea\x01\n\x0b\x46rameResult\x12\x17\n\x0fsequence_number\x18\x01 \x01(\x04\x12\x30\n\x0c\x63\x61pture_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x06status\x18\x03 \x01(\x0e\x32\x19.herdsight.v1.FrameStatus\x12)\n\tsightings\x18\x04 \x03(\x0b\x32\x16.herdsight.v1.Sighting\x12\"\n\x05\x65rror\x18\x05 \x01(\x0b\x32\x13.herdsight.v1.Error\x12\x16\n\x0e\x65mbedded_count\x18\x06 \x01(\r\"\x81\x01\n\x08Sighting\x12*\n\tdetection\x18\x01 \x01(\x0b\x32\x17.herdsight.v1.Detection\x12\x10\n\x08tracklet\x18\x02 \x01(\x04\x12(\n\x08identity\x18\x03 \x01(\x0b\x32\x16.herdsight.v1.Identity\x12\r\n\x05label\x18\x04 \x01(\t\"<\n\x08Identity\x12\x0e\n\x06\x61nimal\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x02\"F\n\x08Revision\x12\x10\n\x08tracklet\x18\x01 \x01(\x04\x12(\n\x08identity\x18\x02 \x01(\x0b\x32\x16.herdsight.v1.Identity\"!\n\x06\x43ommit\x12\x17\n\x0fsequence_number\x18\x01 \x01(\x04\"H\n\x14IdentifyImageRequest\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.herdsight.v1.Image\x12\x0c\n\x04herd\x18\x02 \x01(\t\"B\n\x15IdentifyImageResponse\x12)\n\tsightings\x18\x01 \x03(\x0b\x32\x16.herdsight.v1.Sighting*Y\n\nStreamMode\x12\x1b\n\x17STREAM_MODE_UNSPECIFIED\x10\x00\x12\x14\n\x10STREAM_MODE_LIVE\x10\x01\x12\x18\n\x14STREAM_MODE_COMPLETE\x10\x02*U\n\nVideoCodec\x12\x1b\n\x17VIDEO_CODEC_UNSPECIFIED\x10\x00\x12\x14\n\x10VIDEO_CODEC_H264\x10\x01\x12\x14\n\x10VIDEO_CODEC_H265\x10\x02*\xad\x01\n\x0b\x46rameStatus\x12\x1c\n\x18\x46RAME_STATUS_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46RAME_STATUS_TRACKED\x10\x01\x12\x19\n\x15\x46RAME_STATUS_RECALLED\x10\x02\x12\x18\n\x14\x46RAME_STATUS_SKIPPED\x10\x03\x12\x18\n\x14\x46RAME_STATUS_DROPPED\x10\x04\x12\x17\n\x13\x46RAME_STATUS_FAILED\x10\x05\x32\xc5\x01\n\x0eGatewayService\x12Y\n\x0cStreamFrames\x12!.herdsight.v1.StreamFramesRequest\x1a\".herdsight.v1.StreamFramesResponse(\x01\x30\x01\x12X\n\rIdentifyImage\x12\".herdsight.v1.IdentifyImageRequest\x1a#.herdsight.v1.IdentifyImageResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1aherdsight/v1/gateway.proto\x12\x0cherdsight.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19herdsight/v1/common.proto\"r\n\x13StreamFramesRequest\x12*\n\x05start\x18\x01 \x01(\x0b\x32\x19.herdsight.v1.StreamStartH\x00\x12$\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x13.herdsight.v1.FrameH\x00\x42\t\n\x07request\"\xa2\x02\n\x0bStreamStart\x12\x0e\n\x06\x63\x61mera\x18\x01 \x01(\t\x12\x0c\n\x04herd\x18\x02 \x01(\t\x12\x11\n\tstream_id\x18\x03 \x01(\t\x12&\n\x04mode\x18\x04 \x01(\x0e\x32\x18.herdsight.v1.StreamMode\x12\x11\n\therd_size\x18\x05 \x01(\r\x12\x10\n\x08\x62\x61\x63kfill\x18\x06 \x01(\x08\x12\x0e\n\x06source\x18\x07 \x01(\t\x12\x19\n\x11undated_recording\x18\x08 \x01(\t\x12\x35\n\x11source_start_time\x18\t \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x33\n\x0fsource_end_time\x18\n \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xe8\x01\n\x05\x46rame\x12\x17\n\x0fsequence_number\x18\x01 \x01(\x04\x12\x30\n\x0c\x63\x61pture_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12$\n\x05image\x18\x03 \x01(\x0b\x32\x13.herdsight.v1.ImageH\x00\x12+\n\x06packet\x18\x04 \x01(\x0b\x32\x19.herdsight.v1.VideoPacketH\x00\x12(\n\x03own\x18\x05 \x01(\x0b\x32\x1b.herdsight.v1.OwnDetections\x12\x0c\n\x04skip\x18\x06 \x01(\x08\x42\t\n\x07\x63ontent\"<\n\rOwnDetections\x12+\n\ndetections\x18\x01 \x03(\x0b\x32\x17.herdsight.v1.Detection\"V\n\x0bVideoPacket\x12\'\n\x05\x63odec\x18\x01 \x01(\x0e\x32\x18.herdsight.v1.VideoCodec\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\x12\x10\n\x08keyframe\x18\x03 \x01(\x08\"\xd3\x01\n\x14StreamFramesResponse\x12.\n\x07started\x18\x01 \x01(\x0b\x32\x1b.herdsight.v1.StreamStartedH\x00\x12+\n\x06result\x18\x02 \x01(\x0b\x32\x19.herdsight.v1.FrameResultH\x00\x12*\n\x08revision\x18\x03 \x01(\x0b\x32\x16.herdsight.v1.RevisionH\x00\x12&\n\x06\x63ommit\x18\x04 \x01(\x0b\x32\x14.herdsight.v1.CommitH\x00\x42\n\n\x08response\"\x8c\x01\n\rStreamStarted\x12\x0c\n\x04herd\x18\x01 \x01(\t\x12\x11\n\tstream_id\x18\x02 \x01(\t\x12\r\n\x05\x65poch\x18\x03 \x01(\x04\x12!\n\x19\x63ommitted_sequence_number\x18\x04 \x01(\x04\x12(\n\x05shift\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"\xea\x01\n\x0b\x46rameResult\x12\x17\n\x0fsequence_number\x18\x01 \x01(\x04\x12\x30\n\x0c\x63\x61pture_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x06status\x18\x03 \x01(\x0e\x32\x19.herdsight.v1.FrameStatus\x12)\n\tsightings\x18\x04 \x03(\x0b\x32\x16.herdsight.v1.Sighting\x12\"\n\x05\x65rror\x18\x05 \x01(\x0b\x32\x13.herdsight.v1.Error\x12\x16\n\x0e\x65mbedded_count\x18\x06 \x01(\r\"\x81\x01\n\x08Sighting\x12*\n\tdetection\x18\x01 \x01(\x0b\x32\x17.herdsight.v1.Detection\x12\x10\n\x08tracklet\x18\x02 \x01(\x04\x12(\n\x08identity\x18\x03 \x01(\x0b\x32\x16.herdsight.v1.Identity\x12\r\n\x05label\x18\x04 \x01(\t\"<\n\x08Identity\x12\x0e\n\x06\x61nimal\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x12\n\nconfidence\x18\x03 \x01(\x02\"F\n\x08Revision\x12\x10\n\x08tracklet\x18\x01 \x01(\x04\x12(\n\x08identity\x18\x02 \x01(\x0b\x32\x16.herdsight.v1.Identity\"!\n\x06\x43ommit\x12\x17\n\x0fsequence_number\x18\x01 \x01(\x04\"H\n\x14IdentifyImageRequest\x12\"\n\x05image\x18\x01 \x01(\x0b\x32\x13.herdsight.v1.Image\x12\x0c\n\x04herd\x18\x02 \x01(\t\"B\n\x15IdentifyImageResponse\x12)\n\tsightings\x18\x01 \x03(\x0b\x32\x16.herdsight.v1.Sighting*Y\n\nStreamMode\x12\x1b\n\x17STREAM_MODE_UNSPECIFIED\x10\x00\x12\x14\n\x10STREAM_MODE_LIVE\x10\x01\x12\x18\n\x14STREAM_MODE_COMPLETE\x10\x02*U\n\nVideoCodec\x12\x1b\n\x17VIDEO_CODEC_UNSPECIFIED\x10\x00\x12\x14\n\x10VIDEO_CODEC_H264\x10\x01\x12\x14\n\x10VIDEO_CODEC_H265\x10\x02*\xad\x01\n\x0b\x46rameStatus\x12\x1c\n\x18\x46RAME_STATUS_UNSPECIFIED\x10\x00\x12\x18\n\x14\x46RAME_STATUS_TRACKED\x10\x01\x12\x19\n\x15\x46RAME_STATUS_RECALLED\x10\x02\x12\x18\n\x14\x46RAME_STATUS_SKIPPED\x10\x03\x12\x18\n\x14\x46RAME_STATUS_DROPPED\x10\x04\x12\x17\n\x13\x46RAME_STATUS_FAILED\x10\x05\x32\xc5\x01\n\x0eGatewayService\x12Y\n\x0cStreamFrames\x12!.herdsight.v1.StreamFramesRequest\x1a\".herdsight.v1.StreamFramesResponse(\x01\x30\x01\x12X\n\rIdentifyImage\x12\".herdsight.v1.IdentifyImageRequest\x1a#.herdsight.v1.IdentifyImageResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'herdsight.v1.gateway_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_STREAMMODE']._serialized_start=1914
-  _globals['_STREAMMODE']._serialized_end=2003
-  _globals['_VIDEOCODEC']._serialized_start=2005
-  _globals['_VIDEOCODEC']._serialized_end=2090
-  _globals['_FRAMESTATUS']._serialized_start=2093
-  _globals['_FRAMESTATUS']._serialized_end=2266
+  _globals['_STREAMMODE']._serialized_start=1967
+  _globals['_STREAMMODE']._serialized_end=2056
+  _globals['_VIDEOCODEC']._serialized_start=2058
+  _globals['_VIDEOCODEC']._serialized_end=2143
+  _globals['_FRAMESTATUS']._serialized_start=2146
+  _globals['_FRAMESTATUS']._serialized_end=2319
   _globals['_STREAMFRAMESREQUEST']._serialized_start=136
   _globals['_STREAMFRAMESREQUEST']._serialized_end=250
   _globals['_STREAMSTART']._serialized_start=253
-  _globals['_STREAMSTART']._serialized_end=490
-  _globals['_FRAME']._serialized_start=493
-  _globals['_FRAME']._serialized_end=725
-  _globals['_OWNDETECTIONS']._serialized_start=727
-  _globals['_OWNDETECTIONS']._serialized_end=787
-  _globals['_VIDEOPACKET']._serialized_start=789
-  _globals['_VIDEOPACKET']._serialized_end=875
-  _globals['_STREAMFRAMESRESPONSE']._serialized_start=878
-  _globals['_STREAMFRAMESRESPONSE']._serialized_end=1089
-  _globals['_STREAMSTARTED']._serialized_start=1092
-  _globals['_STREAMSTARTED']._serialized_end=1232
-  _globals['_FRAMERESULT']._serialized_start=1235
-  _globals['_FRAMERESULT']._serialized_end=1469
-  _globals['_SIGHTING']._serialized_start=1472
-  _globals['_SIGHTING']._serialized_end=1601
-  _globals['_IDENTITY']._serialized_start=1603
-  _globals['_IDENTITY']._serialized_end=1663
-  _globals['_REVISION']._serialized_start=1665
-  _globals['_REVISION']._serialized_end=1735
-  _globals['_COMMIT']._serialized_start=1737
-  _globals['_COMMIT']._serialized_end=1770
-  _globals['_IDENTIFYIMAGEREQUEST']._serialized_start=1772
-  _globals['_IDENTIFYIMAGEREQUEST']._serialized_end=1844
-  _globals['_IDENTIFYIMAGERESPONSE']._serialized_start=1846
-  _globals['_IDENTIFYIMAGERESPONSE']._serialized_end=1912
-  _globals['_GATEWAYSERVICE']._serialized_start=2269
-  _globals['_GATEWAYSERVICE']._serialized_end=2466
+  _globals['_STREAMSTART']._serialized_end=543
+  _globals['_FRAME']._serialized_start=546
+  _globals['_FRAME']._serialized_end=778
+  _globals['_OWNDETECTIONS']._serialized_start=780
+  _globals['_OWNDETECTIONS']._serialized_end=840
+  _globals['_VIDEOPACKET']._serialized_start=842
+  _globals['_VIDEOPACKET']._serialized_end=928
+  _globals['_STREAMFRAMESRESPONSE']._serialized_start=931
+  _globals['_STREAMFRAMESRESPONSE']._serialized_end=1142
+  _globals['_STREAMSTARTED']._serialized_start=1145
+  _globals['_STREAMSTARTED']._serialized_end=1285
+  _globals['_FRAMERESULT']._serialized_start=1288
+  _globals['_FRAMERESULT']._serialized_end=1522
+  _globals['_SIGHTING']._serialized_start=1525
+  _globals['_SIGHTING']._serialized_end=1654
+  _globals['_IDENTITY']._serialized_start=1656
+  _globals['_IDENTITY']._serialized_end=1716
+  _globals['_REVISION']._serialized_start=1718
+  _globals['_REVISION']._serialized_end=1788
+  _globals['_COMMIT']._serialized_start=1790
+  _globals['_COMMIT']._serialized_end=1823
+  _globals['_IDENTIFYIMAGEREQUEST']._serialized_start=1825
+  _globals['_IDENTIFYIMAGEREQUEST']._serialized_end=1897
+  _globals['_IDENTIFYIMAGERESPONSE']._serialized_start=1899
+  _globals['_IDENTIFYIMAGERESPONSE']._serialized_end=1965
+  _globals['_GATEWAYSERVICE']._serialized_start=2322
+  _globals['_GATEWAYSERVICE']._serialized_end=2519
 # @@protoc_insertion_point(module_scope)

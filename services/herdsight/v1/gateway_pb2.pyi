@@ -153,6 +153,7 @@ class StreamStart(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     UNDATED_RECORDING_FIELD_NUMBER: _builtins.int
     SOURCE_START_TIME_FIELD_NUMBER: _builtins.int
+    SOURCE_END_TIME_FIELD_NUMBER: _builtins.int
     camera: _builtins.str
     """The camera's name."""
     herd: _builtins.str
@@ -177,6 +178,10 @@ class StreamStart(_message.Message):
     def source_start_time(self) -> _timestamp_pb2.Timestamp:
         """The capture time of the recording's beginning. Needed with undated_recording."""
 
+    @_builtins.property
+    def source_end_time(self) -> _timestamp_pb2.Timestamp:
+        """The capture time of the recording's end. Needed with undated_recording."""
+
     def __init__(
         self,
         *,
@@ -189,10 +194,11 @@ class StreamStart(_message.Message):
         source: _builtins.str = ...,
         undated_recording: _builtins.str = ...,
         source_start_time: _timestamp_pb2.Timestamp | None = ...,
+        source_end_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["source_start_time", b"source_start_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["source_end_time", b"source_end_time", "source_start_time", b"source_start_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "camera", b"camera", "herd", b"herd", "herd_size", b"herd_size", "mode", b"mode", "source", b"source", "source_start_time", b"source_start_time", "stream_id", b"stream_id", "undated_recording", b"undated_recording"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backfill", b"backfill", "camera", b"camera", "herd", b"herd", "herd_size", b"herd_size", "mode", b"mode", "source", b"source", "source_end_time", b"source_end_time", "source_start_time", b"source_start_time", "stream_id", b"stream_id", "undated_recording", b"undated_recording"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

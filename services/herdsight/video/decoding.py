@@ -1,5 +1,6 @@
 """Turns a stream's frames, in the order sent, into pictures in capture order."""
 
+import math
 from dataclasses import dataclass
 
 import av
@@ -48,7 +49,7 @@ class FrameDecoder:
             except av.FFmpegError:
                 done = []
         self._context = None
-        return done + self._fail_held(float("inf"))
+        return done + self._fail_held()
 
     def _feed_packet(self, frame: Frame) -> list[Decoded]:
         codec = CODECS.get(frame.packet.codec)
@@ -77,12 +78,10 @@ class FrameDecoder:
                 done.append(Decoded(frame, Picture(picture)))
         return done
 
-    def _fail_held(self, before: float, key_frame: int = 0) -> list[Decoded]:
-        """Fail the held frames captured before a time, whose pictures can no longer come."""
+    def _fail_held(self, captured_before: float = math.inf, fed_before: float = math.inf) -> list[Decoded]:
+        """Fail the held frames that a later picture has overtaken: theirs can no longer come."""
         times = {key: frame.capture_time.ToNanoseconds() for key, frame in self._held.items()}
-        # Without a newer picture to compare with, everything goes. With one, packets sent after it may be
-        # earlier only because the clock was set back, so they get their chance.
-        late = [key for key, time in times.items() if time < before and (not key_frame or key < key_frame)]
+        late = [key for key, time in times.items() if time < captured_before and key < fed_before]
         message = f"the video packet is damaged, or its picture is over {MAX_PIXELS:,} pixels"
         return [failure(self._held.pop(key), message) for key in sorted(late, key=times.__getitem__)]
 

@@ -24,7 +24,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     if not path.stat().st_size:
         raise HerdsightError(f"{path} is empty")
     try:
-        container = av.open(f"file:{path}", metadata_errors="ignore")
+        container = av.open(f"file:{path}")
     except av.FFmpegError:
         raise HerdsightError(f"{path} is not a video, or was cut off before its index was written") from None
     with container:
