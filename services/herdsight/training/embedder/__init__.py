@@ -1,0 +1,1 @@
+"""Networks that read one animal's crop: embedders, with labels or without, and posture classifiers."""

@@ -1,0 +1,139 @@
+"""Self-training: an embedder learns a herd from its tracklets, with no labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from herdsight.arrays import Array
+from herdsight.errors import HerdsightError
+from herdsight.inference.model import Model
+from herdsight.inference.runner import Runner
+from herdsight.training.embedder import tracklets as facts
+from herdsight.training.embedder.augment import Changes, augment
+from herdsight.training.embedder.losses import contrastive
+from herdsight.training.embedder.network import Design, Network, Views, as_input, embed, pack, squares, to_model, unpack
+from herdsight.training.loop import Budget, fit
+from herdsight.video.images import decode_image
+
+DESIGN = Design(size=48, turns=4)
+CHANGES = Changes()
+RATE = 2e-3
+TRACKLETS_A_BATCH = 24
+REGROUP_AT = (0.3, 0.5, 0.7)  # shares of the budget
+FEWEST_CROPS = 20
+
+
+@dataclass(frozen=True)
+class Adapted:
+    model: Model
+    weights: bytes = field(repr=False)
+    before: float  # the current model's score on held-out crops, in percent
+    after: float
+    better: bool
+
+
+class Lessons:
+    """Batches of tracklets seen together. As the network learns, tracklets that look alike count as one animal."""
+
+    def __init__(self, network: Network, images: Array, members: list[Array], apart: Array, animals: Array, seed: int):
+        self.network, self.images, self.members = network, images, members
+        self.rng = np.random.default_rng(seed)
+        self.counts = np.array([len(crops) for crops in members])
+        self.known_groups, self.known_apart = facts.known_groups(animals), apart
+        self.groups, self.apart = self.known_groups, facts.groups_apart(apart, self.known_groups)
+        self.due = list(REGROUP_AT)
+
+    def loss(self, used: float) -> Tensor:
+        if self.due and used >= self.due[0]:
+            self.due = [share for share in self.due if share > used]
+            self.regroup()
+        firsts = self.company()
+        seconds = [self.draw(self.groups == self.groups[first], 1)[0] for first in firsts]
+        chosen = np.r_[firsts, seconds]
+        crops = [self.rng.choice(self.members[tracklet]) for tracklet in chosen]
+        batch = augment(self.images[crops], self.network.design.size, CHANGES, self.rng)
+        same = self.groups[chosen, None] == self.groups[chosen]
+        return contrastive(self.network(as_input(batch)), same, self.apart[np.ix_(chosen, chosen)])
+
+    def draw(self, allowed: Array, most: int) -> Array:
+        """Some of the allowed tracklets, favouring those with many crops."""
+        options = np.flatnonzero(allowed)
+        return options[np.argsort(self.rng.exponential(size=len(options)) / self.counts[options])[:most]]
+
+    def company(self) -> Array:
+        """Tracklets of which many pairs are known to differ."""
+        chosen: list[int] = []
+        while len(chosen) < TRACKLETS_A_BATCH:
+            anchor = self.draw(self.known_apart.any(axis=1), 1)[0]
+            chosen += [anchor, *self.draw(self.known_apart[anchor], TRACKLETS_A_BATCH // 2 - 1)]
+        return np.array(chosen[:TRACKLETS_A_BATCH])
+
+    def regroup(self) -> None:
+        """Cluster afresh, so that an early mistake does not last."""
+        means = tracklet_means(self.network, self.images, self.members, self.network.design.size, 3)
+        least = least_similarity((means @ means.T)[self.known_apart])
+        self.groups = facts.cluster(means, self.counts, self.known_groups, self.known_apart, least)
+        self.apart = facts.groups_apart(self.known_apart, self.groups)
+
+
+def tracklet_means(network: torch.nn.Module, images: Array, members: Sequence[Array], size: int, most: int) -> Array:
+    samples = [facts.spread(crops, most) for crops in members]
+    rows = embed(network, squares(list(images[np.concatenate(samples)]), size))
+    return facts.unit(facts.pooled(rows, np.repeat(range(len(samples)), [len(s) for s in samples]), len(samples)))
+
+
+def least_similarity(of_two_animals: Array) -> float:
+    return float(np.clip(np.quantile(of_two_animals, 0.99), 0.5, 0.95))
+
+
+def adapt_embedder(
+    crops: Sequence[Sequence[bytes]],
+    together: Array,
+    current: Model,
+    weights: bytes | None,
+    *,
+    seconds: float,
+    animals: Sequence[int] | None = None,
+    seed: int = 0,
+) -> Adapted:
+    """Train for `seconds` on each tracklet's JPEG crops, and compare the result with `current` on held-out ones.
+
+    `together` pairs the tracklets that were seen at once. `animals` is above 0 where a person has fixed a tracklet's
+    animal. Training goes on from `weights`, the trainable weights of `current`, or else starts from ImageNet.
+    """
+    fixed = np.zeros(len(crops), int) if animals is None else np.asarray(animals, int)
+    apart = facts.known_apart(np.asarray(together, int).reshape(-1, 2), fixed)
+    seen = facts.hold_out(crops, apart, fixed)
+    taught = np.flatnonzero(seen)
+    jpegs = [jpeg for tracklet in crops for jpeg in tracklet]
+    members = np.split(np.arange(len(jpegs)), np.cumsum([len(tracklet) for tracklet in crops])[:-1])
+    same, different = facts.trial_pairs(members, seen, apart, np.random.default_rng(seed))
+    if len(jpegs) < FEWEST_CROPS or not len(same) or not apart[np.ix_(taught, taught)].any():
+        raise HerdsightError("too little to learn from: it takes a few animals seen together for some seconds")
+
+    torch.manual_seed(seed)
+    network = unpack(weights) if weights else Network(DESIGN)
+    size = network.design.size
+    images = np.concatenate([squares([decode_image(jpeg)], size * 4 // 3) for jpeg in jpegs])
+    visible = [members[tracklet][: seen[tracklet]] for tracklet in taught]
+    lessons = Lessons(network, images, visible, apart[np.ix_(taught, taught)], fixed[taught], seed)
+    optimizer = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.05, fused=True)
+    fit(network, optimizer, lessons.loss, Budget(minutes=seconds / 60), description="Learning the herd")
+
+    held = np.flatnonzero(seen < [len(tracklet) for tracklet in crops])
+    rivals = np.flatnonzero(apart[held].any(axis=0))
+    means = [tracklet_means(Views(network), images, [members[i] for i in part], size, 3) for part in (held, rivals)]
+    threshold = least_similarity((means[0] @ means[1].T)[apart[np.ix_(held, rivals)]])
+    model = to_model(network, kind="embedder", source=f"self-trained on {len(crops)} tracklets", threshold=threshold)
+    before, after = (_score(candidate, jpegs, same, different) for candidate in (current, model))
+    return Adapted(model, pack(network), before, after, after > before)
+
+
+def _score(model: Model, jpegs: Sequence[bytes], same: Array, different: Array) -> float:
+    needed, pairs = np.unique(np.r_[same, different], return_inverse=True)
+    rows = Runner(model).run_crops([decode_image(jpegs[crop]) for crop in needed])
+    similarities = rows[pairs].prod(axis=1).sum(axis=1)
+    return facts.separation(similarities[: len(same)], similarities[len(same) :])

@@ -1,0 +1,136 @@
+"""The network of every crop model, its trainable weights as bytes, and its model file."""
+
+import io
+import pickle
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from herdsight.arrays import Array, Image
+from herdsight.errors import HerdsightError
+from herdsight.inference.model import Model, ModelInfo
+from herdsight.training.defaults import EMBEDDER, UnitLength
+from herdsight.training.export import Normalise, export
+from herdsight.training.hub import timm_network
+from herdsight.training.loop import DEVICE, autocast
+from herdsight.video.images import resize
+
+STAGE_CHANNELS = (64, 128, 256, 512)
+
+
+@dataclass(frozen=True)
+class Design:
+    size: int  # of the square input, in pixels
+    stages: int = 3  # of ResNet-18's four; the last holds most weights, and knows more of ImageNet than of coats
+    outputs: int = 128
+    cells: int = 1  # features are pooled on a grid of this side, which keeps where a marking is
+    levelled: bool = True  # each crop is brought to one brightness and contrast, and its corners are faded
+    turns: int = 1  # a finished model averages this many turned views: 1, 2 or 4
+    dropout: float = 0.0
+
+
+class Level(nn.Module):
+    """Takes out exposure and haze, and fades the corners, which hold more floor and neighbour than animal."""
+
+    window: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        axis = torch.linspace(-1, 1, size)
+        radius = torch.hypot(axis[:, None], axis[None])
+        self.register_buffer("window", ((1.2 - radius) / 0.25).clamp(0, 1), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        weights = self.window / self.window.mean()
+        centred = images - (images * weights).mean((1, 2, 3), keepdim=True)
+        variance = (centred * centred * weights).mean((1, 2, 3), keepdim=True)
+        return centred / (variance + 0.01).sqrt() * self.window
+
+
+class Network(nn.Module):
+    """From normalised crops to embeddings before scaling to unit length, or to class logits."""
+
+    def __init__(self, design: Design, *, pretrained: bool = True) -> None:
+        super().__init__()
+        self.design = design
+        resnet = list(timm_network(EMBEDDER, pretrained=pretrained).children())
+        self.level = Level(design.size) if design.levelled else nn.Identity()
+        self.trunk = nn.Sequential(*resnet[: 4 + design.stages])
+        features = STAGE_CHANNELS[design.stages - 1] * design.cells**2
+        self.head = nn.Sequential(
+            nn.AdaptiveAvgPool2d(design.cells),
+            nn.Flatten(),
+            nn.BatchNorm1d(features) if design.levelled else nn.Identity(),
+            nn.Dropout(design.dropout),
+            nn.Linear(features, design.outputs),
+        )
+        self.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.head(self.trunk(self.level(images).contiguous(memory_format=torch.channels_last)))
+        return features
+
+
+class Views(nn.Module):
+    """A finished network: its mean output over turned views of each crop."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> Tensor:
+        design, views = self.network.design, [images]
+        if design.turns >= 2:
+            views.append(images.flip(2, 3))
+        if design.turns == 4:
+            views += [view.transpose(2, 3).flip(3) for view in views]
+        outputs: Tensor = self.network(torch.cat(views))
+        return outputs.view(design.turns, -1, design.outputs).mean(0)
+
+
+def squares(crops: Sequence[Image], size: int) -> Array:
+    return np.stack([resize(crop, size, size) for crop in crops])
+
+
+def as_input(images: Array) -> Tensor:
+    """A batch of square BGR crops as a network takes it."""
+    normalised: Tensor = Normalise()(torch.from_numpy(images))
+    return normalised.to(DEVICE)
+
+
+def embed(network: nn.Module, images: Array) -> Array:
+    """Unit embeddings of square crops, whether or not the network is in the middle of training."""
+    training = network.training
+    network.eval()
+    with torch.no_grad(), autocast():
+        rows = [network(as_input(images[start : start + 64])).float() for start in range(0, len(images), 64)]
+    network.train(training)
+    return nn.functional.normalize(torch.cat(rows)).cpu().numpy()
+
+
+def to_model(network: Network, **facts: Any) -> Model:
+    """The model file, with `facts` in its ModelInfo."""
+    info = ModelInfo(width=network.design.size, height=network.design.size, fit="stretch", **facts)
+    return export(nn.Sequential(Views(network), UnitLength() if info.kind == "embedder" else nn.Softmax(1)), info)
+
+
+def pack(network: Network) -> bytes:
+    file = io.BytesIO()
+    torch.save({"design": asdict(network.design), "network": network.state_dict()}, file)
+    return file.getvalue()
+
+
+def unpack(weights: bytes) -> Network:
+    try:
+        state = torch.load(io.BytesIO(weights), DEVICE)
+        network = Network(Design(**state["design"]), pretrained=False)
+        network.load_state_dict(state["network"])
+    except (pickle.UnpicklingError, EOFError, RuntimeError, KeyError, TypeError):
+        raise HerdsightError(
+            "the embedder's trainable weights are damaged, or belong to another kind of model"
+        ) from None
+    return network
