@@ -13,36 +13,43 @@ from tests.support.needs import TOOLS, missing
 from tests.support.processes import free_address, running, wait_until
 
 
-@contextmanager
-def triton_server(repository, scratch, address=None):
-    """Serve a model repository, and yield the gRPC address."""
+def triton_program(backends):
+    """Lay out the backends in a folder. Returns the start of the server's command line, and its environment."""
     packages = next((TOOLS / "triton").glob("lib/python*/site-packages"), None) or missing("Triton: run `make tools`")
     server = packages / "pytriton/tritonserver"
-    backends = scratch / "backends"
-    shutil.copytree(server / "backends", backends, dirs_exist_ok=True)
-    stubs = server / "python_backend_stubs" / packages.parent.name.removeprefix("python")
-    shutil.copy(stubs / "triton_python_backend_stub", backends / "python")
-    (backends / "onnxruntime").mkdir(exist_ok=True)
-    shutil.copy(Path(__file__).with_name("triton_backend.py"), backends / "onnxruntime/model.py")
-
-    address = address or free_address()
-    environment = os.environ | {
-        "PATH": f"{TOOLS / 'triton/bin'}:{os.environ['PATH']}",
+    if not backends.exists():
+        shutil.copytree(server / "backends", backends)
+        stubs = server / "python_backend_stubs" / packages.parent.name.removeprefix("python")
+        shutil.copy(stubs / "triton_python_backend_stub", backends / "python")
+        (backends / "onnxruntime").mkdir()
+        shutil.copy(Path(__file__).with_name("triton_backend.py"), backends / "onnxruntime/model.py")
+    environment = {
+        "PATH": f"{TOOLS / 'triton/bin'}:/usr/bin:/bin",
         "LD_LIBRARY_PATH": f"{sysconfig.get_config_var('LIBDIR')}:{packages / 'nvidia_pytriton.libs'}",
     }
+    unused = (f"--allow-{part}=false" for part in ("sagemaker", "vertex-ai", "gpu-metrics"))
+    return [str(server / "bin/tritonserver"), f"--backend-directory={backends}", *unused], environment
+
+
+@contextmanager
+def triton_server(repository, scratch, address=None, arguments=()):
+    """Serve a model repository, and yield the gRPC address."""
+    program, environment = triton_program(scratch / "backends")
+    address = address or free_address()
     command = [
-        server / "bin/tritonserver",
+        *program,
         f"--model-repository={repository}",
-        f"--backend-directory={backends}",
         "--model-control-mode=explicit",
         "--load-model=*",
         "--grpc-address=127.0.0.1",
         f"--grpc-port={address.rpartition(':')[2]}",
         "--exit-timeout-secs=2",
-        *(f"--allow-{part}=false" for part in ("http", "metrics", "sagemaker", "vertex-ai")),
+        "--allow-http=false",
+        "--allow-metrics=false",
+        *arguments,
     ]
     log = scratch / "triton.log"
-    with running(command, log, env=environment) as process:
+    with running(command, log, env=os.environ | environment) as process:
 
         def ready():
             assert process.poll() is None, log.read_text()

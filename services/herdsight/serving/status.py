@@ -1,5 +1,7 @@
 """Errors on the wire: a HerdsightError becomes a gRPC status, and back."""
 
+from typing import Any
+
 import grpc
 from google.protobuf.duration_pb2 import Duration
 from google.rpc import error_details_pb2, status_pb2
@@ -23,6 +25,8 @@ CODES = {
     Reason.OVERLOADED: Code.RESOURCE_EXHAUSTED,
     Reason.UNAVAILABLE: Code.UNAVAILABLE,
     Reason.INTERNAL: Code.INTERNAL,
+    Reason.UNAUTHENTICATED: Code.UNAUTHENTICATED,
+    Reason.PERMISSION_DENIED: Code.PERMISSION_DENIED,
 }
 
 
@@ -35,12 +39,14 @@ def to_status(error: HerdsightError) -> grpc.Status:
     return result
 
 
-def from_rpc_error(error: grpc.aio.AioRpcError, peer: str) -> HerdsightError:
-    """The error that the server raised or, if gRPC itself failed the call, the nearest one."""
-    if packed := (error.trailing_metadata() or grpc.aio.Metadata()).get(DETAILS_KEY):
+def from_rpc_error(error: Any, peer: str) -> HerdsightError:
+    """The error that the server raised or, if gRPC itself failed the call, the nearest one to its RpcError."""
+    if packed := next((value for key, value in error.trailing_metadata() or () if key == DETAILS_KEY), None):
         info = error_details_pb2.ErrorInfo()
         if any(detail.Unpack(info) for detail in status_pb2.Status.FromString(packed).details):
             return HerdsightError(error.details() or "", Reason.__members__.get(info.reason, Reason.INTERNAL))
+    if error.code() == Code.UNAVAILABLE and (advice := _tls_advice(error.details() or "")):
+        return HerdsightError(f"cannot trust {peer}: {advice}", Reason.UNAUTHENTICATED)
     if error.code() in (Code.UNAVAILABLE, Code.CANCELLED):
         return HerdsightError(f"cannot reach {peer}", Reason.UNAVAILABLE)
     if error.code() == Code.DEADLINE_EXCEEDED:
@@ -50,3 +56,12 @@ def from_rpc_error(error: grpc.aio.AioRpcError, peer: str) -> HerdsightError:
     if error.code() == Code.INTERNAL:  # gRPC's word for a connection that broke in mid-write
         return HerdsightError(f"the connection to {peer} broke: {error.details()}", Reason.UNAVAILABLE)
     return HerdsightError(f"{peer}: {error.code().name}: {error.details()}", Reason.INTERNAL)
+
+
+def _tls_advice(details: str) -> str:
+    """A handshake that fails in one of these ways will fail again, so it is no cause to retry."""
+    if "CERTIFICATE_VERIFY_FAILED" in details:
+        return "its certificate has expired or is from another CA; set HERDSIGHT_CA_FILE"
+    if "WRONG_VERSION_NUMBER" in details:
+        return "it does not speak TLS; write grpc:// before its address to go without"
+    return "its certificate is for another name" if "hostname verification" in details.lower() else ""
