@@ -1,0 +1,1 @@
+"""What each animal did, worked out from its paths. Pure logic: no gRPC, no SQL."""
