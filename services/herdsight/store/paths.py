@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, select
 from herdsight.arrays import Array
 from herdsight.store.schema import paths, tracklets
 
-SAMPLE = np.dtype([("time", "<f8"), ("box", "<f4", 4), ("label", "<u2")])  # the label is an index into the chunk's
+SAMPLE = np.dtype([("time", "<f8"), ("box", "<f4", 4), ("label", "<u2"), ("posture", "<u2")])
 SAMPLE_SECONDS = 0.5
 CHUNK_SECONDS = 30.0  # no chunk spans more
 
@@ -19,26 +19,31 @@ CHUNK_SECONDS = 30.0  # no chunk spans more
 class Path:
     times: Array
     boxes: Array
-    labels: list[str]  # one for each sample
+    labels: list[str]  # the detector's class
+    postures: list[str]  # the posture model's class, or ""
 
     def box_at(self, time: float) -> Array:
         return np.array([np.interp(time, self.times, side) for side in self.boxes.T])
 
 
-def pack(times: Sequence[float], boxes: Any, labels: Sequence[str]) -> dict[str, Any]:
-    """The columns of a chunk that hold these samples."""
-    names = list(dict.fromkeys(labels))
+def pack(times: Sequence[float], boxes: Any, labels: Sequence[str], postures: Sequence[str]) -> dict[str, Any]:
+    """The columns of a chunk that hold these samples. Labels and postures become indexes into one list."""
+    names = list(dict.fromkeys([*labels, *postures]))
     samples = np.empty(len(times), SAMPLE)
-    samples["time"], samples["box"], samples["label"] = times, boxes, [names.index(label) for label in labels]
+    samples["time"], samples["box"] = times, boxes
+    samples["label"], samples["posture"] = ([names.index(name) for name in column] for column in (labels, postures))
     return {"start_time": float(times[0]), "end_time": float(times[-1]), "samples": samples.tobytes(), "labels": names}
 
 
 def unpack(chunks: Sequence[Row[Any]]) -> Path:
     """Join one tracklet's chunks, which are in time order."""
     parts = [np.frombuffer(chunk.samples, SAMPLE) for chunk in chunks]
-    labels = [chunk.labels[index] for chunk, part in zip(chunks, parts, strict=True) for index in part["label"]]
+    labels, postures = (
+        [chunk.labels[index] for chunk, part in zip(chunks, parts, strict=True) for index in part[column].tolist()]
+        for column in ("label", "posture")
+    )
     samples = np.concatenate(parts)
-    return Path(samples["time"], samples["box"].astype(float), labels)
+    return Path(samples["time"], samples["box"].astype(float), labels, postures)
 
 
 def paths_between(db: Connection, herd: str, camera: str, start: float, end: float) -> dict[int, Path]:

@@ -77,6 +77,7 @@ animals = Table(
     needed("name", Text, ""),
     needed("join_time", Double),
     Column("leave_time", Double),
+    Column("merged_into", Integer),
     needed("vouched", Boolean, False),  # a person named, tagged or enrolled it, so the machine never removes it
 )
 
@@ -92,6 +93,18 @@ tags = Table(
     Index(None, "herd", "animal"),
     Index(None, "herd", "tag"),
     sqlite_autoincrement=True,
+)
+
+# A recent picture from each camera.
+views = Table(
+    "views",
+    metadata,
+    key("herd"),
+    key("camera"),
+    needed("time", Double),
+    needed("width", Integer),  # of the source frame, which the picture may be smaller than
+    needed("height", Integer),
+    needed("jpeg", LargeBinary),
 )
 
 streams = Table(
@@ -111,7 +124,10 @@ streams = Table(
     needed("committed", BigInteger, 0),
     needed("last_cut", Integer, 0),
     Column("checkpoint", LargeBinary),  # the tracker's
-    Column("clock", JSON),
+    Column("clock", JSON),  # see gateway.clock
+    needed("cursor", BigInteger),  # the events up to this one have reached the client
+    needed("detector", Text, ""),  # the ids of the models that it used last
+    needed("posture_model", Text, ""),
     needed("receive_time", Double),
     UniqueConstraint("herd", "camera", "name"),
     sqlite_autoincrement=True,
@@ -124,6 +140,7 @@ coverage = Table(
     key("stream", BigInteger),
     key("start_time", Double),
     needed("end_time", Double),
+    needed("alive", Boolean),  # not black or frozen
     needed("herd"),
     needed("camera"),
     needed("receive_time", Double),

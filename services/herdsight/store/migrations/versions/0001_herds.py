@@ -1,4 +1,4 @@
-"""Herds, animals, streams and tracklets."""
+"""The first schema."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,6 +15,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("join_time", sa.Double(), nullable=False),
         sa.Column("leave_time", sa.Double(), nullable=True),
+        sa.Column("merged_into", sa.Integer(), nullable=True),
         sa.Column("vouched", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("herd", "number", name=op.f("pk_animals")),
     )
@@ -37,6 +38,7 @@ def upgrade() -> None:
         sa.Column("stream", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("start_time", sa.Double(), autoincrement=False, nullable=False),
         sa.Column("end_time", sa.Double(), nullable=False),
+        sa.Column("alive", sa.Boolean(), nullable=False),
         sa.Column("herd", sa.Text(), nullable=False),
         sa.Column("camera", sa.Text(), nullable=False),
         sa.Column("receive_time", sa.Double(), nullable=False),
@@ -146,6 +148,9 @@ def upgrade() -> None:
         sa.Column("last_cut", sa.Integer(), nullable=False),
         sa.Column("checkpoint", sa.LargeBinary(), nullable=True),
         sa.Column("clock", sa.JSON(), nullable=True),
+        sa.Column("cursor", sa.BigInteger(), nullable=False),
+        sa.Column("detector", sa.Text(), nullable=False),
+        sa.Column("posture_model", sa.Text(), nullable=False),
         sa.Column("receive_time", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_streams")),
         sa.UniqueConstraint("herd", "camera", "name", name=op.f("uq_streams_herd_camera_name")),
@@ -202,3 +207,13 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_index(op.f("ix_tracklets_herd_settled_camera"), "tracklets", ["herd", "settled", "camera"], unique=False)
+    op.create_table(
+        "views",
+        sa.Column("herd", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("camera", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("width", sa.Integer(), nullable=False),
+        sa.Column("height", sa.Integer(), nullable=False),
+        sa.Column("jpeg", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("herd", "camera", name=op.f("pk_views")),
+    )
