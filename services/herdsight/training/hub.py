@@ -28,12 +28,12 @@ def fetching(name: str) -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def timm_network(name: str, **options: Any) -> nn.Module:
-    """A pretrained timm network, such as resnet18.a1_in1k."""
+def timm_network(name: str, *, pretrained: bool = True, **options: Any) -> nn.Module:
+    """A timm network, such as resnet18.a1_in1k."""
     import timm
 
     with fetching(f"timm/{name}"):
-        network: nn.Module = timm.create_model(name, pretrained=True, **options)
+        network: nn.Module = timm.create_model(name, pretrained=pretrained, **options)
     return network
 
 

@@ -68,6 +68,11 @@ def checkpoint_path(out: Path, recipe: str) -> Path:
     return out.with_name(f"{out.stem}.{content_hash(recipe.encode())[:8]}.checkpoint")
 
 
+def weights_path(model_path: Path) -> Path:
+    """Where a model's trainable weights lie."""
+    return model_path.with_suffix(".weights.pt")
+
+
 def save(state: dict[str, Any], path: Path) -> None:
     with replacing(path) as scratch:
         torch.save(state, scratch)

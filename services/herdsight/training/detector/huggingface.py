@@ -74,6 +74,23 @@ class Rows(nn.Module):
         return detection_rows(shapes * self.size, (scores[..., : len(self.groups)] @ self.groups).clamp(max=1))
 
 
+class DoubtParts(nn.Module):
+    """Lowers the score of a small box as far as a surer one covers it: it is more often a leg or a head than a calf.
+
+    Such a box can then continue a tracklet, as a calf's does when it passes its mother, but not start one.
+    """
+
+    def forward(self, rows: Tensor) -> Tensor:
+        own, other = rows[:, :, None], rows[:, None]
+        sides = (torch.minimum(own[..., 2:4], other[..., 2:4]) - torch.maximum(own[..., :2], other[..., :2])).relu()
+        extents = rows[..., 2:4] - rows[..., :2]
+        shares = sides / (extents[:, :, None] + 1e-3)  # shares, since areas in pixels overflow FP16
+        ratios = (extents[:, :, None] / (extents[:, None] + 1e-3)).clamp(max=100)
+        lesser = (ratios[..., 0] * ratios[..., 1] < 0.3) & (other[..., 4] > own[..., 4])
+        covered = (shares[..., 0] * shares[..., 1] * lesser).amax(dim=2, keepdim=True)
+        return torch.cat([rows[..., :4], rows[..., 4:5] * (1 - 0.6 * covered), rows[..., 5:]], dim=-1)
+
+
 def import_detector(name: str, size: tuple[int, int] | None = None, *, any_animal: bool = False) -> Model:
     """Import by name or folder. With `any_animal` COCO's ten animals become one label, and the rest are dropped."""
     import transformers
@@ -97,12 +114,12 @@ def import_detector(name: str, size: tuple[int, int] | None = None, *, any_anima
     detr = architecture == "detr"
     info = ModelInfo(
         kind="detector", source=name, width=width, height=height, fit="pad" if detr else "stretch", labels=labels,
-        nms="iou", nms_threshold=0.7,
+        threshold=0.8 if detr else 0.5, nms="iou", nms_threshold=0.7,
     )  # fmt: skip
     info = info.model_copy(update={"id": weights_hash(source, info.model_dump_json())})
-    if detr:
-        return export(Rows(Detr(source, width, height), info, groups), info)
-    return export(Rows(RealTimeDetr(source), info, groups), info, Normalise((0.0,) * 3, (1.0,) * 3))
+    rows = Rows(Detr(source, width, height) if detr else RealTimeDetr(source), info, groups)
+    normalise = Normalise() if detr else Normalise((0.0,) * 3, (1.0,) * 3)
+    return export(nn.Sequential(rows, DoubtParts()) if any_animal else rows, info, normalise)
 
 
 def _thaw_norms(module: nn.Module) -> None:
