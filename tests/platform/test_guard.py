@@ -13,10 +13,11 @@ from prometheus_client import generate_latest
 
 from herdsight.errors import HerdsightError, Reason
 from herdsight.serving.access import Access, require_herd
+from herdsight.serving.authority import certify
 from herdsight.serving.channels import GATEWAY_OPTIONS, MAX_MESSAGE_BYTES, connect, connect_sync
 from herdsight.serving.server import Guard, Host, Service, serving
 from herdsight.serving.status import from_rpc_error
-from herdsight.serving.tls import Certificate, self_made
+from herdsight.serving.tls import Certificate
 from herdsight.v1 import common_pb2, gateway_pb2, gateway_pb2_grpc
 from tests.support.processes import free_address
 
@@ -47,7 +48,7 @@ def write_tokens(folder, **tokens):
 
 def write_certificate(folder, name="127.0.0.1"):
     folder.mkdir(exist_ok=True)
-    for file, content in self_made([name]).items():
+    for file, content in certify([name]).items():
         (folder / file).write_bytes(content)
     return Certificate(folder / "tls.crt", folder / "tls.key")
 

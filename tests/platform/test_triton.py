@@ -7,7 +7,7 @@ import pytest
 from google.protobuf import text_format
 
 from herdsight.errors import HerdsightError, Reason
-from herdsight.inference.known_input import EXPECTED_KEY, expected_answer
+from herdsight.inference.known_input import EXPECTED_KEY, agrees, expected_answer, known_input
 from herdsight.inference.repository import model_config, write_model
 from herdsight.inference.runner import Runner
 from herdsight.inference.triton import TritonBackend
@@ -26,7 +26,7 @@ def triton(tmp_path_factory):
     write_model(folder / "models", "embedder", FIRST)
     for name, stated, served in (("sound", 2, 2), ("broken", 3, 4)):
         write_model(folder / "models", name, colour_embedder(served))
-        config = model_config(name, colour_embedder(stated).info, gpu=False)
+        config = model_config(name, colour_embedder(stated), gpu=False)
         config.parameters[EXPECTED_KEY].string_value = expected_answer(colour_embedder(stated))
         config.dynamic_batching.max_queue_delay_microseconds = 500_000
         config.dynamic_batching.default_queue_policy.max_queue_size = 2
@@ -107,3 +107,16 @@ async def test_after_a_restart_with_another_file_the_old_id_is_not_answered_by_t
         np.testing.assert_allclose(await backend.infer(FIRST.info.id, CROPS), Runner(FIRST)(CROPS), atol=0.02)
         assert await backend.info("embedder") == ADAPTED.info
     await backend.close()
+
+
+def test_the_gpu_config_has_one_engine_for_every_batch_size_and_the_known_answer():
+    config = model_config("embedder", FIRST, gpu=True)
+    engine = config.optimization.execution_accelerators.gpu_execution_accelerator[0].parameters
+    assert (engine["trt_profile_min_shapes"], engine["trt_profile_max_shapes"]) == (
+        "images:1x16x16x3",
+        "images:64x16x16x3",
+    )
+    assert [sample.batch_size for sample in config.model_warmup] == [1, config.max_batch_size]
+    answer, expected = Runner(FIRST)(known_input(FIRST.info)), config.parameters[EXPECTED_KEY].string_value
+    assert agrees(FIRST.info, answer, expected)
+    assert not agrees(FIRST.info, answer * np.nan, expected) and not agrees(FIRST.info, answer * 0, expected)

@@ -6,6 +6,7 @@ from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as triton
 
 from herdsight.files import replacing
+from herdsight.inference.known_input import EXPECTED_KEY, expected_answer
 from herdsight.inference.model import INPUT, METADATA_KEY, Model, ModelInfo
 
 GPU_CONFIG = "gpu"  # tritonserver --model-config-name=gpu
@@ -15,7 +16,8 @@ def max_batch(info: ModelInfo) -> int:
     return 8 if info.kind == "detector" else 64
 
 
-def model_config(name: str, info: ModelInfo, *, gpu: bool) -> triton.ModelConfig:
+def model_config(name: str, model: Model, *, gpu: bool) -> triton.ModelConfig:
+    info = model.info
     batch, shape = max_batch(info), [info.height, info.width, 3]
     config = triton.ModelConfig(name=name, backend="onnxruntime", max_batch_size=batch)
     config.input.add(name=INPUT, data_type=triton.TYPE_UINT8, dims=shape)
@@ -29,6 +31,7 @@ def model_config(name: str, info: ModelInfo, *, gpu: bool) -> triton.ModelConfig
         sample.data_type, sample.zero_data = triton.TYPE_UINT8, True
         sample.dims.extend(shape)
     if gpu:
+        config.parameters[EXPECTED_KEY].string_value = expected_answer(model)
         # One engine covers every batch size, so that none stalls on a rebuild. Layer norms overflow in FP16.
         least, most = (f"{INPUT}:{size}x{info.height}x{info.width}x3" for size in (1, batch))
         config.optimization.execution_accelerators.gpu_execution_accelerator.add(
@@ -49,4 +52,4 @@ def write_model(repository: Path, name: str, model: Model) -> None:
     model.save(repository / name / "1/model.onnx")
     for file, gpu in (("config.pbtxt", False), (f"configs/{GPU_CONFIG}.pbtxt", True)):
         with replacing(repository / name / file) as scratch:
-            scratch.write_text(text_format.MessageToString(model_config(name, model.info, gpu=gpu)))
+            scratch.write_text(text_format.MessageToString(model_config(name, model, gpu=gpu)))

@@ -16,7 +16,7 @@ from tritonclient.grpc.service_pb2_grpc import GRPCInferenceServiceStub
 from herdsight.arrays import Array
 from herdsight.errors import HerdsightError, Reason
 from herdsight.inference.backend import not_loaded
-from herdsight.inference.known_input import EXPECTED_KEY, agrees, expected_answer, known_input
+from herdsight.inference.known_input import EXPECTED_KEY, agrees, known_input
 from herdsight.inference.model import INPUT, METADATA_KEY, Model, ModelInfo
 from herdsight.inference.repository import max_batch, model_config
 from herdsight.serving.channels import CALL_SECONDS, LOAD_SECONDS, replicas_of
@@ -123,9 +123,7 @@ class Replica:
             if await self.find(model.info.id):
                 return
             request = pb.RepositoryModelLoadRequest(model_name=LOADED_PREFIX + model.info.id)
-            config = model_config(request.model_name, model.info, gpu=self._gpu)
-            if self._gpu:
-                config.parameters[EXPECTED_KEY].string_value = await asyncio.to_thread(expected_answer, model)
+            config = await asyncio.to_thread(model_config, request.model_name, model, gpu=self._gpu)
             request.parameters["config"].string_param = MessageToJson(config, preserving_proto_field_name=True)
             request.parameters["file:1/model.onnx"].bytes_param = model.content
             await self._call("RepositoryModelLoad", request, LOAD_SECONDS)

@@ -16,3 +16,10 @@ BAD_BOXES = Counter("herdsight_bad_boxes", "Boxes dropped for having no area in 
 REVISIONS = Counter("herdsight_revisions", "Tracklets moved from one animal to another, or to unknown.", ["herd"])
 CERTIFICATE_EXPIRY = Gauge("herdsight_certificate_expiry_timestamp_seconds", "When the certificate ends; 0 if none.")
 RELOAD_FAILING = Gauge("herdsight_reload_failing", "1 while a changed file is faulty and so not in use.", ["file"])
+
+# For the cameras in the settings and those that are streaming, so that clients cannot add labels without end.
+FRAME_AGE = Gauge("herdsight_camera_frame_age_seconds", "Time since the camera's last frame.", ["herd", "camera"])
+CLOCK_SKEW = Gauge("herdsight_camera_clock_skew_seconds", "Capture time less receive time.", ["herd", "camera"])
+ANIMALS_SEEN = Gauge("herdsight_animals_seen", "Animals seen in the last day.", ["herd"])
+HERD_SIZE = Gauge("herdsight_herd_size", "The most animals that the herd can have, where that is known.", ["herd"])
+DATABASE_UP = Gauge("herdsight_database_up", "1 if a gateway's last look at the database worked, else 0.")
