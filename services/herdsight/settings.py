@@ -123,7 +123,7 @@ class CameraSettings(Section):
 
 
 class BoutSettings(Section):
-    min_seconds: Annotated[float, Field(ge=0)] = 2.0  # anything shorter is flicker
+    min_seconds: Annotated[float, Field(ge=0, le=600)] = 2.0  # anything shorter is flicker
     gap_seconds: Annotated[float, Field(ge=0, le=600)] = 10.0  # a shorter break does not end a bout
 
 
@@ -133,7 +133,7 @@ class WarningSettings(Section):
     feeding_drop: Share | None = 0.28
     lying_rise: Positive | None = 0.3
     moving_drop: Share | None = 0.4
-    not_seen_hours: Positive | None = 12.0
+    not_seen_hours: Annotated[float, Field(gt=0, le=168)] | None = 12.0
     history_days: Annotated[int, Field(ge=3, le=60)] = 7
 
 
@@ -168,7 +168,11 @@ class Settings(Section):
         return self.cameras.get(name) or CameraSettings()
 
     def herd(self, name: str) -> HerdSettings:
-        return self.herds.get(name) or HerdSettings()
+        """A herd with no time zone of its own takes that of its first camera that has one."""
+        herd = self.herds.get(name) or HerdSettings()
+        zones = [camera.time_zone for camera in self.cameras.values() if camera.herd == name and camera.time_zone]
+        own = "time_zone" in herd.model_fields_set or not zones
+        return herd if own else herd.model_copy(update={"time_zone": zones[0]})
 
 
 def load_settings(path: Path | None) -> Settings:

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from herdsight.store.schema import metadata
+from herdsight.store.history_schema import metadata
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True)
 context.run_migrations()

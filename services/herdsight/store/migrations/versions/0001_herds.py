@@ -20,6 +20,35 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("herd", "number", name=op.f("pk_animals")),
     )
     op.create_table(
+        "bouts",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("herd", sa.Text(), nullable=False),
+        sa.Column("animal", sa.Integer(), nullable=False),
+        sa.Column("activity", sa.Integer(), nullable=False),
+        sa.Column("start_time", sa.Double(), nullable=False),
+        sa.Column("end_time", sa.Double(), nullable=False),
+        sa.Column("change_time", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_bouts")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_bouts_herd_animal_start_time"), "bouts", ["herd", "animal", "start_time"], unique=False)
+    op.create_index(op.f("ix_bouts_herd_change_time"), "bouts", ["herd", "change_time"], unique=False)
+    op.create_index(op.f("ix_bouts_herd_start_time"), "bouts", ["herd", "start_time"], unique=False)
+    op.create_table(
+        "camera_statuses",
+        sa.Column("herd", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("camera", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("gateway", sa.Text(), nullable=False),
+        sa.Column("open_until", sa.Double(), nullable=False),
+        sa.Column("frame_time", sa.Double(), nullable=True),
+        sa.Column("skew", sa.Double(), nullable=True),
+        sa.Column("drop_time", sa.Double(), nullable=True),
+        sa.Column("error_reason", sa.Text(), nullable=True),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("error_time", sa.Double(), nullable=True),
+        sa.PrimaryKeyConstraint("herd", "camera", name=op.f("pk_camera_statuses")),
+    )
+    op.create_table(
         "corrections",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("herd", sa.Text(), nullable=False),
@@ -86,6 +115,38 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name", name=op.f("pk_herds")),
     )
     op.create_table(
+        "histories",
+        sa.Column("herd", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("settings", sa.JSON(), nullable=False),
+        sa.Column("warn_from", sa.Double(), nullable=True),
+        sa.Column("expired_event", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("herd", name=op.f("pk_histories")),
+    )
+    op.create_table(
+        "hours",
+        sa.Column("herd", sa.Text(), autoincrement=False, nullable=False),
+        sa.Column("start_time", sa.Double(), autoincrement=False, nullable=False),
+        sa.Column("animal", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("receive_time", sa.Double(), nullable=False),
+        sa.Column("observed_seconds", sa.Double(), nullable=False),
+        sa.Column("feeding_seconds", sa.Double(), nullable=False),
+        sa.Column("waiting_seconds", sa.Double(), nullable=False),
+        sa.Column("roaming_seconds", sa.Double(), nullable=False),
+        sa.Column("lying_seconds", sa.Double(), nullable=False),
+        sa.Column("standing_seconds", sa.Double(), nullable=False),
+        sa.Column("trough_seconds", sa.Double(), nullable=False),
+        sa.Column("water_seconds", sa.Double(), nullable=False),
+        sa.Column("rest_seconds", sa.Double(), nullable=False),
+        sa.Column("moving_seconds", sa.Double(), nullable=False),
+        sa.Column("metres", sa.Double(), nullable=False),
+        sa.Column("pixels", sa.Double(), nullable=False),
+        sa.Column("scaled_seconds", sa.Double(), nullable=False),
+        sa.Column("timeline", sa.LargeBinary(), nullable=False),
+        sa.Column("frozen", sa.LargeBinary(), nullable=True),
+        sa.PrimaryKeyConstraint("herd", "start_time", "animal", name=op.f("pk_hours")),
+    )
+    op.create_index(op.f("ix_hours_herd_receive_time"), "hours", ["herd", "receive_time"], unique=False)
+    op.create_table(
         "models",
         sa.Column("herd", sa.Text(), autoincrement=False, nullable=False),
         sa.Column("id", sa.Text(), autoincrement=False, nullable=False),
@@ -95,6 +156,19 @@ def upgrade() -> None:
         sa.Column("weights", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("herd", "id", name=op.f("pk_models")),
     )
+    op.create_table(
+        "passages",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("herd", sa.Text(), nullable=False),
+        sa.Column("animal", sa.Integer(), nullable=False),
+        sa.Column("camera", sa.Text(), nullable=False),
+        sa.Column("line", sa.Text(), nullable=False),
+        sa.Column("inward", sa.Boolean(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_passages")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_passages_herd_time"), "passages", ["herd", "time"], unique=False)
     op.create_table(
         "paths",
         sa.Column("tracklet", sa.BigInteger(), autoincrement=False, nullable=False),
@@ -206,6 +280,7 @@ def upgrade() -> None:
         ["herd", "guess", "camera", "end_time"],
         unique=False,
     )
+    op.create_index(op.f("ix_tracklets_herd_receive_time"), "tracklets", ["herd", "receive_time"], unique=False)
     op.create_index(op.f("ix_tracklets_herd_settled_camera"), "tracklets", ["herd", "settled", "camera"], unique=False)
     op.create_table(
         "views",
@@ -217,3 +292,18 @@ def upgrade() -> None:
         sa.Column("jpeg", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("herd", "camera", name=op.f("pk_views")),
     )
+    op.create_table(
+        "warnings",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("herd", sa.Text(), nullable=False),
+        sa.Column("animal", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Integer(), nullable=False),
+        sa.Column("start_time", sa.Double(), nullable=False),
+        sa.Column("end_time", sa.Double(), nullable=True),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("usual_seconds", sa.Double(), nullable=False),
+        sa.Column("receive_time", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_warnings")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_warnings_herd_start_time"), "warnings", ["herd", "start_time"], unique=False)

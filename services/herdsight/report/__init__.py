@@ -1,0 +1,1 @@
+"""report.html and the CSV exports, made from the gateway's API alone."""
