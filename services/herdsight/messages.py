@@ -105,4 +105,4 @@ def from_embeddings(vectors: Iterable[Array]) -> list[pb.Embedding]:
 
 
 def from_error(error: HerdsightError) -> pb.Error:
-    return pb.Error(reason=f"ERROR_REASON_{error.reason.name}", message=str(error))
+    return pb.Error(reason=pb.ErrorReason.Value(f"ERROR_REASON_{error.reason.name}"), message=str(error))

@@ -27,10 +27,18 @@ def main() -> None:
         fail(str(error))
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] not in TRAIN_MODULES:
-            raise
+    except Exception as error:
+        explain(error)
+
+
+def explain(error: Exception) -> None:
+    if type(error).__module__.startswith("grpc"):
+        from herdsight.serving.status import from_rpc_error
+
+        fail(str(from_rpc_error(error, "the gateway")))
+    if isinstance(error, ModuleNotFoundError) and (error.name or "").partition(".")[0] in TRAIN_MODULES:
         fail(f"this needs {error.name}: install Herdsight with the [train] extra, or give it model files")
+    raise error
 
 
 def fail(message: str) -> None:

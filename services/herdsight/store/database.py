@@ -29,6 +29,12 @@ def state_url(state: Path) -> URL:
     return URL.create("sqlite", database=str(state / FILE))
 
 
+def existing_state(state: Path) -> Path:
+    if not (state / FILE).is_file():
+        raise HerdsightError(f"{state} holds no herd: give the folder that `track` or `serve` had as --state")
+    return state
+
+
 class Store:
     """Queries are functions of a connection. `read` and `write` run one in a transaction, on a thread."""
 

@@ -56,7 +56,7 @@ def paths_between(db: Connection, herd: str, camera: str, start: float, end: flo
         .where(tracklets.c.start_time <= end, tracklets.c.end_time >= start)
         .order_by(paths.c.tracklet, paths.c.start_time)
     )
-    chunks: dict[int, list[Row[Any]]] = {}
+    chunks: dict[int, list[Any]] = {}
     for chunk in db.execute(query):
         chunks.setdefault(chunk.tracklet, []).append(chunk)
     return {tracklet: unpack(rows) for tracklet, rows in chunks.items()}

@@ -32,8 +32,7 @@ class TrackingServicer(TrackingServiceServicer):
 
 
 def start(settings: pb.TrackingStart) -> Tracker:
-    min_score = settings.min_score if settings.HasField("min_score") else 0.5
-    tracker = Tracker(min_score=min_score, strongsort=settings.tracker == pb.TRACKER_STRONGSORT)
+    tracker = Tracker(strongsort=settings.tracker == pb.TRACKER_STRONGSORT)
     tracker.reset(settings.checkpoint)
     return tracker
 
@@ -47,7 +46,8 @@ def track(tracker: Tracker, frame: pb.TrackingFrame) -> pb.TrackResponse:
     kept = np.flatnonzero(usable(found))
     embeddings = to_embeddings(frame.embeddings)[kept] if frame.embeddings else None
     warp = np.reshape(frame.warp, (2, 3)) if frame.warp else None
-    update = tracker.update(to_seconds(frame.capture_time), found[kept], embeddings, warp)
+    min_score = frame.min_score if frame.HasField("min_score") else None
+    update = tracker.update(to_seconds(frame.capture_time), found[kept], embeddings, warp, min_score)
     tracklets = np.zeros(len(found), int)
     tracklets[kept] = update.tracklets
     cuts = [pb.Cut(tracklet=cut.tracklet, predecessor=cut.predecessor, margin=cut.margin) for cut in update.cuts]

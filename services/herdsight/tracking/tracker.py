@@ -72,14 +72,19 @@ class Tracker:
         return stream.getvalue()
 
     def update(
-        self, time: float, detections: Detections, embeddings: Array | None = None, warp: Array | None = None
+        self,
+        time: float,
+        detections: Detections,
+        embeddings: Array | None = None,
+        warp: Array | None = None,
+        min_score: float | None = None,
     ) -> Update:
         if time <= self._time:
             raise HerdsightError("a frame's capture time must be later than the one before", Reason.BAD_TIME)
         ended = self._advance(time, warp)
         order = np.lexsort((detections.scores, *detections.boxes.T))  # so that the order of the boxes changes nothing
         found = detections[order]
-        shapes, weak = centred(found.boxes), found.scores < self._min_score
+        shapes, weak = centred(found.boxes), found.scores < (self._min_score if min_score is None else min_score)
         noise = motion.measurement_noise(shapes, found.variances)
         looks = self._looks(embeddings, order)
         if self._strongsort:

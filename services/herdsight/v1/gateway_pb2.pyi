@@ -83,7 +83,7 @@ class _FrameStatusEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FrameStat
     FRAME_STATUS_RECALLED: _FrameStatus.ValueType  # 2
     """This camera's footage of that time was counted before. The names come from the store."""
     FRAME_STATUS_SKIPPED: _FrameStatus.ValueType  # 3
-    """The client or the camera's max_fps said to skip it."""
+    """The client or the camera's max_fps said to skip it, or its sequence number came before on this connection."""
     FRAME_STATUS_DROPPED: _FrameStatus.ValueType  # 4
     """A live stream was too fast."""
     FRAME_STATUS_FAILED: _FrameStatus.ValueType  # 5
@@ -99,7 +99,7 @@ FRAME_STATUS_TRACKED: FrameStatus.ValueType  # 1
 FRAME_STATUS_RECALLED: FrameStatus.ValueType  # 2
 """This camera's footage of that time was counted before. The names come from the store."""
 FRAME_STATUS_SKIPPED: FrameStatus.ValueType  # 3
-"""The client or the camera's max_fps said to skip it."""
+"""The client or the camera's max_fps said to skip it, or its sequence number came before on this connection."""
 FRAME_STATUS_DROPPED: FrameStatus.ValueType  # 4
 """A live stream was too fast."""
 FRAME_STATUS_FAILED: FrameStatus.ValueType  # 5
@@ -452,10 +452,13 @@ class Sighting(_message.Message):
     TRACKLET_FIELD_NUMBER: _builtins.int
     IDENTITY_FIELD_NUMBER: _builtins.int
     LABEL_FIELD_NUMBER: _builtins.int
+    POSTURE_FIELD_NUMBER: _builtins.int
     tracklet: _builtins.int
     """Its tracklet. Revisions refer to it."""
     label: _builtins.str
     """The name of the detection's class."""
+    posture: _builtins.str
+    """The posture model's latest class for this tracklet, if the camera has one."""
     @_builtins.property
     def detection(self) -> _common_pb2.Detection:
         """Its box."""
@@ -471,10 +474,11 @@ class Sighting(_message.Message):
         tracklet: _builtins.int = ...,
         identity: Global___Identity | None = ...,
         label: _builtins.str = ...,
+        posture: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["detection", b"detection", "identity", b"identity"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["detection", b"detection", "identity", b"identity", "label", b"label", "tracklet", b"tracklet"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detection", b"detection", "identity", b"identity", "label", b"label", "posture", b"posture", "tracklet", b"tracklet"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -84,28 +84,22 @@ class TrackingStart(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TRACKER_FIELD_NUMBER: _builtins.int
-    MIN_SCORE_FIELD_NUMBER: _builtins.int
     CHECKPOINT_FIELD_NUMBER: _builtins.int
     tracker: Global___Tracker.ValueType
     """Which tracker."""
-    min_score: _builtins.float
-    """The least score that starts a tracklet, from 0 to 1; 0.5 by default. Weaker boxes only extend one."""
     checkpoint: _builtins.bytes
     """A checkpoint from any earlier stream, to go on from."""
     def __init__(
         self,
         *,
         tracker: Global___Tracker.ValueType = ...,
-        min_score: _builtins.float | None = ...,
         checkpoint: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "min_score", b"min_score"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "checkpoint", b"checkpoint", "min_score", b"min_score", "tracker", b"tracker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "tracker", b"tracker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
-    _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TrackingStart: _TypeAlias = TrackingStart  # noqa: Y015
 
@@ -119,6 +113,9 @@ class TrackingFrame(_message.Message):
     DETECTIONS_FIELD_NUMBER: _builtins.int
     EMBEDDINGS_FIELD_NUMBER: _builtins.int
     WARP_FIELD_NUMBER: _builtins.int
+    MIN_SCORE_FIELD_NUMBER: _builtins.int
+    min_score: _builtins.float
+    """The least score that starts a tracklet, from 0 to 1; 0.5 by default. Weaker boxes only extend one."""
     @_builtins.property
     def capture_time(self) -> _timestamp_pb2.Timestamp:
         """Later than the frame before."""
@@ -142,12 +139,15 @@ class TrackingFrame(_message.Message):
         detections: _abc.Iterable[_common_pb2.Detection] | None = ...,
         embeddings: _abc.Iterable[_common_pb2.Embedding] | None = ...,
         warp: _abc.Iterable[_builtins.float] | None = ...,
+        min_score: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["capture_time", b"capture_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "capture_time", b"capture_time", "min_score", b"min_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capture_time", b"capture_time", "detections", b"detections", "embeddings", b"embeddings", "warp", b"warp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "capture_time", b"capture_time", "detections", b"detections", "embeddings", b"embeddings", "min_score", b"min_score", "warp", b"warp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
+    _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
 
 Global___TrackingFrame: _TypeAlias = TrackingFrame  # noqa: Y015
 

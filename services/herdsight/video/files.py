@@ -51,7 +51,7 @@ def read_video(path: Path, fps: float | None = None) -> Iterator[tuple[float, Im
                 continue
             for frame in frames:
                 assert isinstance(frame, av.VideoFrame)
-                stamp = 0.0 if fps or frame.pts is None else frame.time
+                stamp = 0.0 if fps else frame.time or 0.0
                 first = stamp if first is None else first
                 if seconds is not None and stamp - first <= seconds:  # no time, or one that repeats or restarts
                     first = stamp - seconds - step

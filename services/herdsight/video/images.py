@@ -81,10 +81,19 @@ def fit(image: Image, width: int, height: int, how: Fit) -> tuple[Image, Array, 
     return fitted, np.divide((w, h), source), np.array([left, top])
 
 
-def crop(image: Image, box: Array) -> Image:
-    """Cut out a box that lies in the image, shrunk to at most CROP_SIDE pixels a side."""
+def region(image: Image, box: Array) -> Image:
+    """Cut out a box that lies in the image."""
     left, top = max(0, int(box[0])), max(0, int(box[1]))
-    part = image[top : max(top + 1, round(box[3])), left : max(left + 1, round(box[2]))]
-    if max(part.shape[:2]) <= CROP_SIDE:
-        return part
-    return resize(part, *fitted_size(part.shape[1], part.shape[0], CROP_SIDE, CROP_SIDE))
+    return image[top : max(top + 1, round(box[3])), left : max(left + 1, round(box[2]))]
+
+
+def shrunk(image: Image, side: int = CROP_SIDE) -> Image:
+    """The image with at most this many pixels a side."""
+    if max(image.shape[:2]) <= side:
+        return image
+    return resize(image, *fitted_size(image.shape[1], image.shape[0], side, side))
+
+
+def crop(image: Image, box: Array) -> Image:
+    """A box's picture, as it is embedded and stored."""
+    return shrunk(region(image, box))

@@ -1,0 +1,81 @@
+"""From a picture to the boxes in it, in the source's pixels."""
+
+import asyncio
+import threading
+from dataclasses import dataclass, replace
+
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from herdsight.arrays import Array, Image
+from herdsight.boxes import Detections
+from herdsight.gateway.context import Gateway
+from herdsight.messages import from_image, to_detections, usable
+from herdsight.serving.metrics import BAD_BOXES, STAGE_SECONDS
+from herdsight.settings import CameraSettings
+from herdsight.v1.detection_pb2 import DetectRequest
+from herdsight.v1.gateway_pb2 import OwnDetections
+from herdsight.v1.models_pb2 import Model
+from herdsight.video.correction import Corrector, ignored
+from herdsight.video.images import fitted_size
+from herdsight.video.pictures import Picture
+
+WEAK_SHARE = 0.4  # a box with this share of the detector's threshold may extend a tracklet
+OWN_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class Seen:
+    found: Detections
+    min_score: float  # weaker boxes may extend a tracklet but not begin one
+    model: Model | None = None  # None for a frame's own boxes
+    small: Image | None = None  # the picture as the detector got it
+
+    @property
+    def weak(self) -> Array:
+        return self.found.scores < self.min_score
+
+    def label(self, row: int) -> str:
+        return self.model.labels[self.found.classes[row]] if self.model and self.model.labels else ""
+
+
+class Sight:
+    """One camera's detector, correction and ignore mask."""
+
+    def __init__(self, gateway: Gateway, camera: CameraSettings, herd: str) -> None:
+        self._gateway, self._camera, self._herd = gateway, camera, herd
+        self._corrector, self._scaler, self._scaling = Corrector(camera), VideoReformatter(), threading.Lock()
+
+    def own(self, own: OwnDetections, picture: Picture | None) -> Seen:
+        found = to_detections(own.detections)
+        finite = np.isfinite(found.boxes).all(axis=1)
+        if picture:
+            found = replace(found, boxes=np.clip(found.boxes, 0, [picture.width, picture.height] * 2))
+        good = finite & usable(found)
+        if not good.all():
+            BAD_BOXES.labels(self._herd).inc(int((~good).sum()))
+        found = self._unmasked(found[good])
+        return Seen(found, OWN_THRESHOLD)
+
+    async def detect(self, picture: Picture) -> Seen:
+        async def call(model: Model) -> Seen:
+            small, request = await asyncio.to_thread(self._request, picture, model)
+            with STAGE_SECONDS.labels("detection").time():
+                response = await self._gateway.peers.detection.Detect(request)
+            sizes = (small.shape[1], small.shape[0]), (picture.width, picture.height)
+            found = self._corrector.to_source(to_detections(response.detections), *sizes)
+            found = self._unmasked(found[usable(found)])
+            return Seen(found, model.threshold, model, small)
+
+        return await self._gateway.detectors.using(self._camera.model or "", call)
+
+    def _request(self, picture: Picture, model: Model) -> tuple[Image, DetectRequest]:
+        source = picture.width, picture.height
+        size = (model.width, model.height) if model.stretches else fitted_size(*source, model.width, model.height)
+        with self._scaling:
+            small = picture.scaled(*size, self._scaler)
+        corrected = self._corrector.apply(small, source) if self._corrector.active else small
+        return small, DetectRequest(image=from_image(corrected), model=model.id, min_score=WEAK_SHARE * model.threshold)
+
+    def _unmasked(self, found: Detections) -> Detections:
+        return found[~ignored(found.boxes, self._camera)] if self._camera.ignore else found

@@ -1,0 +1,89 @@
+"""Evidence from looks, calibrated on the herd itself.
+
+How far apart two animals look depends on the embedder, the breed and the light. So the distances of tracklets to
+their own animals and to the others are measured afresh each time, and a distance becomes the log odds of the two.
+"""
+
+import numpy as np
+
+from herdsight.arrays import Array
+from herdsight.identity.evidence import Gallery, unit, weights
+
+MOST_ODDS = 8.0
+SAMPLE = 200  # looks that are measured for calibration
+FOCUS = 3.0  # how much an animal's looks that resemble the one in question count above its others
+TAILS = 5.0
+PRIOR_COUNT = 3.0  # the embedder's own threshold is worth this many measurements
+PRIOR_SPREAD = 0.4
+GRID = np.linspace(-5.5, 0.8, 128)
+
+
+def distance(similarity: Array | float) -> Array:
+    """A scale on which both kinds of pair spread about evenly around their middle."""
+    return np.asarray(np.log(np.maximum(1.005 - similarity, 0.005)))
+
+
+class Appearance:
+    def __init__(self, gallery: Gallery, numbers: Array, threshold: float) -> None:
+        """`numbers` are the animals to compare with, rising."""
+        usable = np.flatnonzero((gallery.crop_counts > 0) & np.isin(gallery.animals, numbers))
+        self._gallery = gallery[usable[np.argsort(gallery.animals[usable], kind="stable")]]
+        self._numbers, self._units = numbers, unit(self._gallery.looks)
+        present, self._firsts = np.unique(self._gallery.animals, return_index=True)
+        self._columns = np.searchsorted(numbers, present)
+        self._curve = self._calibrate(threshold)
+
+    def to_animals(self, asked: Gallery) -> Array:
+        """For each look and animal, the log odds that it is that animal against its being another."""
+        return self._odds(self._distances(asked), asked.crop_counts[:, None])
+
+    def between(self, asked: Gallery, others: Gallery) -> Array:
+        """The same for each pair of looks."""
+        counts = np.minimum(asked.crop_counts[:, None], others.crop_counts)
+        return self._odds(distance(unit(asked.looks) @ unit(others.looks).T), counts)
+
+    def _odds(self, distances: Array, crop_counts: Array) -> Array:
+        return np.asarray(np.nan_to_num(np.interp(distances, GRID, self._curve)) * crop_counts / (crop_counts + 0.7))
+
+    def _distances(self, asked: Gallery) -> Array:
+        """To each animal, leaving out the asked tracklet's own look. NaN where there is nothing to compare."""
+        distances = np.full((len(asked), len(self._numbers)), np.nan)
+        if len(self._gallery) and asked.crop_counts.any():
+            similarities = unit(asked.looks) @ self._units.T
+            other = (asked.ids[:, None] != self._gallery.ids) | (self._gallery.ids == 0)
+            shares = other * weights(self._gallery.crop_counts) * np.exp(-FOCUS * distance(similarities))
+            totals = np.add.reduceat(shares, self._firsts, axis=1)
+            means = np.add.reduceat(shares * similarities, self._firsts, axis=1) / np.where(totals, totals, np.nan)
+            distances[:, self._columns] = distance(means)
+        return distances
+
+    def _calibrate(self, threshold: float) -> Array:
+        """The log odds at each distance of GRID."""
+        rows = np.flatnonzero((self._gallery.crop_counts > 1) & (self._gallery.ids > 0))
+        sample = self._gallery[rows[:: len(rows) // SAMPLE + 1]]
+        distances, own = self._distances(sample), sample.animals[:, None] == self._numbers
+        edge = float(distance(threshold))
+        same = edge - PRIOR_SPREAD
+        if len(varied := sample[sample.crop_counts > 3]):
+            # Two tracklets of one animal differ about as much as the crops within a lively one.
+            same = max(same, float(np.quantile(distance((varied.looks**2).sum(axis=1)), 0.75)) - PRIOR_SPREAD)
+        other, other_spread = fit(distances[~own], max(edge, same) + PRIOR_SPREAD)
+        same, same_spread = fit(distances[own], min(same, other - PRIOR_SPREAD))
+        at = np.clip(GRID, min(same - same_spread, other), other + other_spread)
+        curve = log_density(at, same, same_spread) - log_density(at, other, other_spread)
+        return np.asarray(np.clip(np.maximum.accumulate(curve[::-1])[::-1], -MOST_ODDS, MOST_ODDS))
+
+
+def fit(distances: Array, prior: float) -> tuple[float, float]:
+    """The middle and spread of some distances, drawn towards a prior while they are few."""
+    distances = distances[~np.isnan(distances)]
+    if not len(distances):
+        return prior, PRIOR_SPREAD
+    low, middle, high = np.quantile(distances, [0.16, 0.5, 0.84])
+    trust = len(distances) / (len(distances) + PRIOR_COUNT)
+    spread = np.sqrt(trust * ((high - low) / 2) ** 2 + (1 - trust) * PRIOR_SPREAD**2)
+    return prior + trust * (middle - prior), max(spread, 0.2)
+
+
+def log_density(at: Array, middle: float, spread: float) -> Array:
+    return np.asarray(-(TAILS + 1) / 2 * np.log1p(((at - middle) / spread) ** 2 / TAILS) - np.log(spread))

@@ -1,0 +1,110 @@
+"""Assigns one camera's tracklets to animals, jointly.
+
+Each tracklet is one of the herd, a new animal or unknown. A reading scores the log odds of each tracklet's look and
+of each animal's way from one tracklet to its next; an animal is never in two tracklets at once.
+"""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from herdsight.arrays import Array
+from herdsight.identity.appearance import Appearance
+from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets
+from herdsight.identity.links import link_odds
+from herdsight.identity.search import Problem, search
+
+SURE = 0.5  # with less confidence, a tracklet is reported as unknown
+NEW = -2.0  # log odds that an animal which comes into view is new, against its being any of those out of view
+NOBODY = -6.0  # the same for a long tracklet that is no animal of the herd, with no room for a new one
+HINT = 12.0
+INERTIA = 0.05  # settles ties in favour of what was said before
+
+
+def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
+    """Decide the tracklets that are not fixed. `gallery` holds looks from other times and cameras."""
+    tracklets = tracklets[np.lexsort((tracklets.ids, tracklets.starts))]
+    looks = gallery[~np.isin(gallery.ids, tracklets.ids)] + tracklets[~tracklets.fixed].gallery
+    looks += gallery[np.isin(gallery.ids, tracklets.ids[tracklets.fixed])]
+    tracklets = tracklets[~tracklets.fixed | np.isin(tracklets.animals, herd.numbers)]
+    taken, neighbours = fixed_around(tracklets, herd.numbers)
+    tracklets, taken = tracklets[neighbours], taken[neighbours]
+    free, own = ~tracklets.fixed, tracklets.animals[:, None] == herd.numbers
+    if not free.any():
+        return Assignment(tracklets.ids[free], tracklets.animals[free], np.zeros(0))
+
+    appearance = Appearance(looks, herd.numbers, herd.threshold)
+    hinted = tracklets.hints[:, None] == herd.numbers
+    fits = appearance.to_animals(tracklets) + HINT * hinted + INERTIA * own
+    allowed = np.where(free[:, None], ~taken & (tracklets.starts[:, None] < herd.leave_times), own)
+    fits[~allowed] = -np.inf
+
+    present = herd.leave_times > tracklets.starts[free].min()
+    at_start = (tracklets.starts[:, None] >= tracklets.starts) & (tracklets.starts[:, None] <= tracklets.ends)
+    absent = np.log(np.maximum(1, present.sum() + 1 - at_start.sum(axis=1)))
+    substance = np.minimum(tracklets.box_counts, 1 + 2 * (tracklets.ends - tracklets.starts))
+    unknown = np.where(free, np.maximum(1.5 - substance, NOBODY) + absent, -np.inf)
+
+    # An animal that rests on these tracklets alone must be founded again by its first. Any other may found a new one.
+    empty = ~herd.anchored & ~hinted.any(axis=0) & ~own[tracklets.fixed].any(axis=0)
+    founding = own & (own.cumsum(axis=0) == 1) & empty
+    room = len(tracklets) if herd.size is None else herd.size - int((present & ~empty).sum())
+    founders = np.flatnonzero(free & ~founding.any(axis=1) & (1.5 - substance < NEW) & (room > 0))
+    founding = np.hstack([founding & allowed, np.arange(len(tracklets))[:, None] == founders])
+    like_founders = np.where(free[:, None], appearance.between(tracklets, tracklets[founders]), -np.inf)
+
+    links = link_odds(tracklets)
+    links[:, tracklets.fixed] = np.maximum(links[:, tracklets.fixed], -20)  # a person may overrule any exclusion
+    problem = Problem(
+        fits=np.hstack([fits, like_founders]),
+        births=np.where(founding, NEW + absent[:, None], -np.inf),
+        unknown=unknown,
+        links=links,
+        empty=np.append(empty, np.ones(len(founders), bool)),
+        room=room,
+    )
+    slots, confidences = search(problem)
+    animals = np.concatenate([herd.numbers, -1 - np.arange(len(founders)), [0]]).astype(int)[slots]
+    animals = keep_numbers(animals[free], tracklets[free], herd.numbers[empty])
+    return Assignment(tracklets.ids[free], animals, np.where(animals != 0, confidences[free], 0))
+
+
+def fixed_around(tracklets: Tracklets, numbers: Array) -> tuple[Array, Array]:
+    """Which animals each tracklet cannot be, because a fixed tracklet has them at the time; and which tracklets
+    matter to the search: the free ones, and the fixed ones that come just before or after one of those."""
+    taken, matter = np.zeros((len(tracklets), len(numbers)), bool), ~tracklets.fixed
+    free = np.flatnonzero(matter)
+    for animal in np.unique(tracklets.animals[tracklets.fixed]):
+        rows = np.flatnonzero(tracklets.fixed & (tracklets.animals == animal))
+        after = np.searchsorted(tracklets.starts[rows], tracklets.ends[free], "right")
+        clash = np.append(np.maximum.accumulate(tracklets.ends[rows]), -np.inf)[after - 1] >= tracklets.starts[free]
+        taken[free, np.searchsorted(numbers, animal)] = clash
+        beside = np.concatenate([after[~clash] - 1, after[~clash]])
+        matter[rows[beside[(beside >= 0) & (beside < len(rows))]]] = True
+    return taken, matter
+
+
+def keep_numbers(animals: Array, tracklets: Tracklets, spare: Array) -> Array:
+    """Give new animals the numbers that most of their boxes had, of those that are spare and now unused.
+
+    The rest become -1, -2 and so on, in order of their first tracklet.
+    """
+    animals = animals.copy()
+    new, spare = np.unique(animals[animals < 0]), np.setdiff1d(spare, animals)
+    shared = ((animals == new[:, None]) * tracklets.box_counts) @ (tracklets.animals[:, None] == spare)
+    for row, column in zip(*linear_sum_assignment(shared, maximize=True), strict=True):
+        if shared[row, column]:
+            animals[animals == new[row]] = spare[column]
+    rows = np.flatnonzero(animals < 0)
+    order = list(dict.fromkeys(animals[rows[np.argsort(tracklets.starts[rows], kind="stable")]].tolist()))
+    animals[rows] = [-1 - order.index(animal) for animal in animals[rows].tolist()]
+    return animals
+
+
+def identify(looks: Gallery, gallery: Gallery, herd: Herd) -> Assignment:
+    """Name the animals of one picture."""
+    odds = np.exp(Appearance(gallery, herd.numbers, herd.threshold).to_animals(looks)) * np.isinf(herd.leave_times)
+    shares = odds / (odds.sum(axis=1, keepdims=True) + max(1, len(herd.numbers)))  # a stranger is as likely as not
+    rows, columns = linear_sum_assignment(shares, maximize=True)
+    animals, confidences = np.zeros(len(looks), int), np.zeros(len(looks))
+    animals[rows], confidences[rows] = herd.numbers[columns], shares[rows, columns]
+    return Assignment(looks.ids, animals, confidences)

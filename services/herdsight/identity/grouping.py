@@ -1,0 +1,123 @@
+"""Works out afresh which tracklets are one animal, for when the embedder has changed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from herdsight.arrays import Array
+from herdsight.identity import gallery as galleries
+from herdsight.identity.assignment import assign, keep_numbers
+from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, unit, weights
+
+MOST_SEEDS = 2000
+CLASH = 0.03  # two groups that are in view together for more than this share of the smaller's time are two animals
+WINDOW, STRIDE = 160, 120  # tracklets
+PASSES = 3
+
+
+def regroup(tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd) -> Assignment:
+    """Cluster the free tracklets by looks, then let `assign` refine that with time and place, a window at a time."""
+    order = np.lexsort((tracklets.ids, tracklets.starts))
+    before, cameras = tracklets[order], cameras[order]
+    free = ~before.fixed
+    gallery = gallery[~np.isin(gallery.ids, before.ids[free])]
+    anchors = np.union1d(herd.numbers[herd.anchored], np.intersect1d(before.hints, herd.numbers))
+    anchors = np.union1d(anchors, np.intersect1d(before.animals[before.fixed], herd.numbers))
+    draft = int(herd.numbers.max(initial=0))  # numbers above this stand for groups
+
+    animals, confidences = np.where(free, before.hints, before.animals), np.ones(len(before))
+    for turn in range(PASSES):
+        animals = cluster(replace(before, animals=animals), cameras, gallery, herd, anchors, draft, seeding=not turn)
+        looks = gallery + exemplars(replace(before, animals=animals)[free])
+        for camera in np.unique(cameras[free]):
+            rows = np.flatnonzero((cameras == camera) & free)
+            for first in range(0, max(1, len(rows) - WINDOW + STRIDE), STRIDE):
+                window = rows[first : first + WINDOW]
+                inside = np.isin(np.arange(len(before)), window)
+                around = (cameras == camera) & (~free | (np.arange(len(before)) <= window[-1]))
+                around &= before.ends >= before.starts[window[0]] - 600
+                around &= before.starts <= before.ends[window].max() + 600
+                numbers = np.union1d(anchors, animals[animals > 0])
+                leave_times = np.full(len(numbers), np.inf)
+                leave_times[np.isin(numbers, anchors)] = herd.leave_times[np.isin(herd.numbers, anchors)]
+                anchored = np.isin(numbers, anchors) | np.isin(numbers, animals[~inside])
+                part = replace(before[around], animals=animals[around], fixed=~inside[around])
+                found = assign(part, looks, Herd(numbers, anchored, leave_times, herd.size, herd.threshold))
+                top = max(draft, int(animals.max()))
+                animals[window] = np.where(found.animals < 0, top - found.animals, found.animals)
+                confidences[window] = found.confidences
+
+    named = np.where(animals > draft, -animals, animals)[free]
+    named = keep_numbers(named, before[free], np.setdiff1d(herd.numbers[np.isinf(herd.leave_times)], anchors))
+    return Assignment(before.ids[free], named, confidences[free])
+
+
+def exemplars(tracklets: Tracklets) -> Gallery:
+    chosen = [np.zeros(0, int)]
+    for animal in np.unique(tracklets.animals[tracklets.animals > 0]):
+        rows = np.flatnonzero((tracklets.animals == animal) & (tracklets.crop_counts > 0))
+        chosen.append(rows[galleries.choose(tracklets.ends[rows], tracklets.crop_counts[rows], tracklets.fixed[rows])])
+    return tracklets[np.concatenate(chosen)].gallery
+
+
+def cluster(
+    tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd, anchors: Array, draft: int, *, seeding: bool
+) -> Array:
+    """Merge the groups that look most alike and are not seen together, until the rest look different and fit the herd.
+
+    With `seeding`, each well-seen tracklet that has no animal starts as a group of its own.
+    """
+    animals = tracklets.animals.copy()
+    if seeding:
+        seeds = np.flatnonzero(~tracklets.fixed & (animals == 0) & (tracklets.crop_counts > 2))
+        seeds = seeds[np.argsort(-tracklets.crop_counts[seeds], kind="stable")[:MOST_SEEDS]]
+        animals[seeds] = draft + 1 + np.arange(len(seeds))
+    numbers = np.union1d(anchors, animals[animals > 0])
+    if not len(numbers):
+        return animals
+    members = gallery + replace(tracklets, animals=animals)[~tracklets.fixed].gallery
+    members = members[np.isin(members.animals, numbers)]
+    sums, mass = np.zeros((len(numbers), members.looks.shape[1])), np.full(len(numbers), 1e-6)
+    np.add.at(
+        sums, np.searchsorted(numbers, members.animals), unit(members.looks) * weights(members.crop_counts)[:, None]
+    )
+    np.add.at(mass, np.searchsorted(numbers, members.animals), weights(members.crop_counts))
+    together = seconds_together(replace(tracklets, animals=animals), cameras, numbers)
+    seen = together.diagonal().copy()
+    anchored = np.isin(numbers, anchors)
+    gone = np.isin(numbers, herd.numbers[herd.leave_times < tracklets.ends.max()])
+    alive, units = ~gone, unit(sums)
+
+    def likeness(rows: Array) -> Array:
+        apart = together[rows] > CLASH * np.minimum(seen[rows, None], seen)
+        apart |= (anchored[rows, None] & anchored) | ~alive[rows, None] | ~alive | (numbers[rows, None] == numbers)
+        return np.where(apart, -np.inf, units[rows] @ units.T)
+
+    alike = likeness(np.arange(len(numbers)))
+    while True:
+        keep, drop = sorted(divmod(int(alike.argmax()), len(numbers)))  # anchors have the lower numbers
+        crowded = herd.size is not None and alive.sum() > herd.size
+        if alike[keep, drop] < (0 if crowded else herd.threshold):
+            break
+        animals[animals == numbers[drop]] = numbers[keep]
+        for totals in (sums, mass, seen, together, together.T):
+            totals[keep] += totals[drop]
+        alive[drop], units[keep] = False, unit(sums[keep])
+        alike[drop] = alike[:, drop] = -np.inf
+        alike[keep] = alike[:, keep] = likeness(np.array([keep]))[0]
+    if herd.size is not None:
+        ranked = np.flatnonzero(alive)[np.lexsort((-seen[alive], ~anchored[alive]))]
+        animals[np.isin(animals, np.setdiff1d(numbers[ranked[herd.size :]], anchors))] = 0
+    return animals
+
+
+def seconds_together(tracklets: Tracklets, cameras: Array, numbers: Array) -> Array:
+    """For each pair of groups, how long one camera saw both; on the diagonal, how long it saw each."""
+    together = np.zeros((len(numbers), len(numbers)))
+    for camera in np.unique(cameras):
+        part = tracklets[(cameras == camera) & np.isin(tracklets.animals, numbers)]
+        groups = np.searchsorted(numbers, part.animals)
+        for row, last in enumerate(np.searchsorted(part.starts, part.ends, "right")):
+            shared = np.minimum(part.ends[row:last], part.ends[row]) - part.starts[row:last] + 0.01
+            np.add.at(together[groups[row]], groups[row:last], shared)
+    return np.asarray(together + together.T - np.diag(together.diagonal()))

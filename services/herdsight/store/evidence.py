@@ -1,0 +1,116 @@
+"""Loads what assignment needs, as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Row,
+    Select,
+    Text,
+    and_,
+    bindparam,
+    false,
+    func,
+    literal,
+    select,
+    union_all,
+)
+
+from herdsight.arrays import Array
+from herdsight.boxes import centred
+from herdsight.identity.assignment import SURE
+from herdsight.identity.evidence import Gallery, Herd, Tracklets
+from herdsight.store import herds
+from herdsight.store.crops import to_vectors
+from herdsight.store.schema import animals, crops, tracklets
+
+HERD = bindparam("herd", type_=Text)
+_looks = select(tracklets.c.id, tracklets.c.guess, tracklets.c.look, tracklets.c.crop_count)
+_looks = _looks.where(tracklets.c.herd == HERD, tracklets.c.guess > 0, tracklets.c.crop_count > 0)
+GALLERY = union_all(
+    _looks.where(tracklets.c.exemplar == True),  # noqa: E712  (SQLite uses an index only for a comparison)
+    _looks.where(tracklets.c.settled == False, ~tracklets.c.exemplar, tracklets.c.confidence >= SURE),  # noqa: E712
+    select(literal(0), crops.c.animal, crops.c.embedding, literal(2)).where(crops.c.herd == HERD, crops.c.animal > 0),
+)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    version: int
+    embedder: str | None
+    rows: dict[int, Row[Any]]  # the free tracklets, by id
+    tracklets: Tracklets
+    cameras: Array
+    gallery: Gallery
+    herd: Herd
+
+
+def load(db: Connection, herd: str, free: ColumnElement[bool]) -> Evidence:
+    """The tracklets that `free` selects, except the corrected ones; those around them, as fixed; and the herd."""
+    free = and_(tracklets.c.herd == herd, free, ~tracklets.c.corrected)
+    rows = {row.id: row for row in db.execute(select(tracklets).where(free))}
+    around: dict[int, Row[Any]] = {}
+    for camera in {row.camera for row in rows.values()}:
+        start = min(row.start_time for row in rows.values() if row.camera == camera)
+        end = max(row.end_time for row in rows.values() if row.camera == camera)
+        for query in context(herd, camera, start, end):
+            around |= {row.id: row for row in db.execute(query) if row.id not in rows}
+    every = [*rows.values(), *around.values()]
+
+    seen = sorted(db.execute(GALLERY, {"herd": herd}).all(), key=lambda row: (row.id, row.guess, bytes(row.look)))
+    looks = to_vectors([row.look for row in [*seen, *every]])
+    gallery = Gallery(column(seen, "id"), column(seen, "guess"), looks[: len(seen)], column(seen, "crop_count"))
+    ends = np.frombuffer(b"".join(row.ends for row in every), "<f4").reshape(-1, 2, 4).astype(float)
+    found = Tracklets(
+        ids=column(every, "id"),
+        animals=column(every, "guess"),
+        looks=looks[len(seen) :],
+        crop_counts=column(every, "crop_count"),
+        starts=column(every, "start_time", float),
+        ends=column(every, "end_time", float),
+        box_counts=column(every, "box_count"),
+        firsts=centred(ends[:, 0]),
+        lasts=centred(ends[:, 1]),
+        predecessors=column(every, "predecessor"),
+        margins=column(every, "margin", float),
+        hints=column(every, "hint"),
+        fixed=np.arange(len(every)) >= len(rows),
+    )
+
+    elsewhere = select(tracklets.c.id).where(tracklets.c.herd == herd, tracklets.c.guess == animals.c.number, ~free)
+    roll = select(animals.c.number, animals.c.leave_time, (animals.c.vouched | elsewhere.exists()).label("anchored"))
+    members = db.execute(roll.where(animals.c.herd == herd).order_by(animals.c.number)).all()
+    leave_times = np.array([np.inf if row.leave_time is None else row.leave_time for row in members])
+    row = herds.get(db, herd)
+    group = Herd(column(members, "number"), column(members, "anchored", bool), leave_times, row.size, row.threshold)
+    return Evidence(row.version, row.embedder, rows, found, np.array([row.camera for row in every]), gallery, group)
+
+
+def load_herd(db: Connection, herd: str) -> Evidence:
+    return load(db, herd, false())
+
+
+def context(herd: str, camera: str, start: float, end: float) -> list[Select[Any]]:
+    """A camera's named tracklets between two times, and each animal's last one before."""
+    inner = tracklets.alias()
+    last = select(inner.c.id).where(inner.c.herd == herd, inner.c.guess == animals.c.number, inner.c.camera == camera)
+    before = last.where(inner.c.end_time < start).order_by(inner.c.end_time.desc()).limit(1).scalar_subquery()
+    return [
+        select(tracklets).where(during(herd, camera, start, end + 10), func.coalesce(tracklets.c.guess, 0) > 0),
+        select(tracklets).where(tracklets.c.id.in_(select(before).where(animals.c.herd == herd))),
+    ]
+
+
+def during(herd: str, camera: str, start: float, end: float) -> ColumnElement[bool]:
+    """Selects a camera's tracklets that touch a span of time. None is longer than 400 s, which bounds the search."""
+    near = tracklets.c.end_time.between(start, end + 400)
+    return and_(tracklets.c.herd == herd, tracklets.c.camera == camera, near, tracklets.c.start_time <= end)
+
+
+def column(rows: Sequence[Row[Any]], name: str, kind: type = int) -> Array:
+    index = rows[0]._fields.index(name) if rows else 0
+    return np.array([row[index] or 0 for row in rows], kind)
