@@ -76,6 +76,8 @@ gateway:
     type: ClusterIP
     # The port that clients call.
     port: 50051
+    # A fixed address in the cluster. By default it is drawn.
+    clusterIP: ""
     # For the load balancer.
     annotations: {}
 

@@ -13,7 +13,7 @@ from prometheus_client import generate_latest
 
 from herdsight.errors import HerdsightError, Reason
 from herdsight.serving.access import Access, require_herd
-from herdsight.serving.authority import certify
+from herdsight.serving.authority import certify, first_name
 from herdsight.serving.channels import GATEWAY_OPTIONS, MAX_MESSAGE_BYTES, connect, connect_sync
 from herdsight.serving.server import Guard, Host, Service, serving
 from herdsight.serving.status import from_rpc_error
@@ -196,3 +196,14 @@ def test_a_token_in_a_file_of_its_own_may_have_a_mark_and_a_line_end(tmp_path):
     (tmp_path / "secret").write_text(f"{SECRET}\r\n", "utf-8-sig")
     access = Access(write_tokens(tmp_path, a={"file": "secret", "rights": ["read"], "herds": ["*"]}))
     assert access.admit(f"Bearer {SECRET}", "read").name == "a"
+
+
+async def test_a_server_can_be_trusted_by_its_own_certificate_whatever_its_name(tmp_path):
+    def identify_trusting(address, certificate):
+        with connect_sync(address, "", certificate.chain, first_name(certificate.chain)) as channel:
+            gateway_pb2_grpc.GatewayServiceStub(channel).IdentifyImage(gateway_pb2.IdentifyImageRequest())
+
+    own, other = (write_certificate(tmp_path / name, "*.farm.example") for name in ("own", "other"))
+    async with serving(HOST, "127.0.0.1:0", Guard(certificate=own)) as port:
+        assert await outcome(asyncio.to_thread(identify_trusting, f"127.0.0.1:{port}", own)) is None
+        assert "cannot trust" in str(await outcome(asyncio.to_thread(identify_trusting, f"127.0.0.1:{port}", other)))

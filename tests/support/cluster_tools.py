@@ -6,7 +6,7 @@ import yaml
 
 from tests.support.needs import ROOT, TOOLS, missing
 
-FOLDERS = "servers/bin", "debian/usr/bin"
+FOLDERS = "servers/bin", "debian/usr/bin", "rclone/bin"
 CHART = ROOT / "helm/herdsight"
 
 

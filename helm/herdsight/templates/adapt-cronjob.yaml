@@ -8,7 +8,7 @@ spec:
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
-      backoffLimit: 1
+      backoffLimit: 0
       template:
         {{- include "herdsight.pod" (list . "adapt") | nindent 8 }}
           restartPolicy: Never
@@ -18,7 +18,7 @@ spec:
           {{- end }}
           containers:
             - name: adapt
-              args: [adapt, --due]
+              args: [adapt-due]
               {{- include "herdsight.image" . | nindent 14 }}
                 {{- include "herdsight.callerEnv" . | nindent 16 }}
                 {{- with .Values.models.embedder }}

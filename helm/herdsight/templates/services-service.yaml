@@ -12,6 +12,9 @@ spec:
     {{- include "herdsight.selector" (list $ $component) | nindent 4 }}
   {{- if eq $component "gateway" }}
   type: {{ $.Values.gateway.service.type }}
+  {{- with $.Values.gateway.service.clusterIP }}
+  clusterIP: {{ quote . }}
+  {{- end }}
   ports: [{name: grpc, port: {{ $.Values.gateway.service.port }}, targetPort: grpc}]
   {{- else }}
   clusterIP: None

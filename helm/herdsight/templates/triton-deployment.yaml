@@ -6,19 +6,24 @@
 {{- include "herdsight.deployment" (list . "triton") }}
       initContainers:
         {{- include "herdsight.fetchModels" . | nindent 8 }}
-        - name: write-repository
+        {{- range $name := prepend (keys .Values.models.named | sortAlpha) "" }}
+        - name: {{ if $name }}add-{{ $name }}{{ else }}write-repository{{ end }}
           args:
             - models
-            - --out=/repository
-            {{- include "herdsight.modelArguments" . | nindent 12 }}
-            {{- range $name, $file := .Values.models.named }}
-            - {{ printf "--named=%s=/models/%s" $name $file | quote }}
+            {{- if $name }}
+            - add
+            - {{ quote $name }}
+            - {{ print "/models/" (get $.Values.models.named $name) | quote }}
+            {{- else }}
+            {{- include "herdsight.modelArguments" $ | nindent 12 }}
             {{- end }}
-          {{- include "herdsight.image" . | nindent 10 }}
-          {{- include "herdsight.smallResources" . | nindent 10 }}
-          {{- include "herdsight.container" . | nindent 10 }}
-            {{- include "herdsight.modelsMount" . | nindent 12 }}
+            - --out=/repository
+          {{- include "herdsight.image" $ | nindent 10 }}
+          {{- include "herdsight.smallResources" $ | nindent 10 }}
+          {{- include "herdsight.container" $ | nindent 10 }}
+            {{- include "herdsight.modelsMount" $ | nindent 12 }}
             - {name: repository, mountPath: /repository}
+        {{- end }}
       containers:
         - name: triton
           image: {{ quote .Values.triton.image }}

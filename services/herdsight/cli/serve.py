@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from herdsight.cli.app import app
+from herdsight.errors import HerdsightError
 
 
 class Role(StrEnum):
@@ -49,12 +50,30 @@ def serve(
     ] = None,
     detector: Annotated[Path | None, setting("DETECTOR", "MODEL", "The default detector's ONNX file.")] = None,
     embedder: Annotated[Path | None, setting("EMBEDDER", "MODEL", "The default embedder's ONNX file.")] = None,
+    tokens: Annotated[Path | None, setting("TOKENS", "FILE", "Who may call. Needed to listen beyond loopback.")] = None,
+    tls_cert: Annotated[Path | None, setting("TLS_CERT", "FILE", "The server's certificate chain, in PEM.")] = None,
+    tls_key: Annotated[Path | None, setting("TLS_KEY", "FILE", "Its key.")] = None,
+    plaintext: Annotated[bool, Option("--plaintext", help="Go without TLS, behind a proxy that encrypts.")] = False,
+    probes: Annotated[str | None, setting("PROBES", "ADDRESS", "Health checks alone, without TLS.")] = None,
+    leases: Annotated[
+        str | None, setting("LEASES", "NAME", "Share the RTSP cameras with the Kubernetes pods that give this name.")
+    ] = None,
+    no_adapt: Annotated[bool, Option("--no-adapt", help="Leave self-training to another process.")] = False,
 ) -> None:
     """Run a gRPC service until SIGTERM or Ctrl-C."""
+    if bool(tls_cert) != bool(tls_key):
+        raise HerdsightError("give --tls-cert and --tls-key together")
+
     import asyncio
 
     from herdsight.gateway.hosts import Wiring
-    from herdsight.gateway.process import run_service
+    from herdsight.gateway.process import Door, GatewayOptions, run_service
+    from herdsight.serving.access import Access
+    from herdsight.serving.server import Guard
+    from herdsight.serving.tls import Certificate
 
+    certificate = Certificate(tls_cert, tls_key) if tls_cert and tls_key else None
+    guard = Guard(Access(tokens) if tokens else None, certificate, plaintext)
+    door = Door(listen or f"127.0.0.1:{PORTS[role]}", metrics, probes, guard)
     wiring = Wiring(detection, reid, tracking, triton, detector, embedder)
-    asyncio.run(run_service(role, listen or f"127.0.0.1:{PORTS[role]}", metrics, state, database, config, wiring))
+    asyncio.run(run_service(role, door, wiring, GatewayOptions(state, database, config, leases, not no_adapt)))

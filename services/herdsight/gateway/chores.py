@@ -5,13 +5,15 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 
 from sqlalchemy import Connection
 
 from herdsight.errors import HerdsightError
 from herdsight.gateway.context import Gateway
+from herdsight.settings import Settings
 from herdsight.store import crops, herds, streams
+from herdsight.store.database import Store
 
 FIRST_LESSON_SECONDS = 900.0  # a new herd is learnt this soon, since the default embedder is weak
 
@@ -37,26 +39,32 @@ async def tidy(gateway: Gateway) -> None:
 
 
 async def adapt_due_herds(gateway: Gateway, environment: Mapping[str, str]) -> None:
-    """Run `herdsight adapt` for each herd that is due, at low priority. `environment` tells it where things are."""
-    for herd in await gateway.store.read(herds.names):
-        hours = gateway.settings.herd(herd).adapt_hours
-        if not hours or not await gateway.store.write(claim_lesson, herd, 3600 * hours):
-            continue
-        command = sys.executable, "-m", "herdsight", "adapt", f"--herd={herd}", "--json"
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(*command, env=os.environ | environment, stdout=pipe, stderr=pipe)
-        try:
-            os.setpriority(os.PRIO_PROCESS, process.pid, 10)
-            scores, notes = await process.communicate()
-        finally:
-            if process.returncode is None:
-                process.terminate()
-        outcome = (notes if process.returncode else scores).decode(errors="replace").strip().rpartition("\n")[2]
-        log.log(
-            logging.WARNING if process.returncode else logging.INFO,
-            "self-training ended",
-            extra={"herd": herd, "outcome": outcome},
-        )
+    async for herd in due_herds(gateway.store, gateway.settings):
+        await adapt_herd(herd, environment)
+
+
+async def due_herds(store: Store, settings: Settings) -> AsyncIterator[str]:
+    for herd in await store.read(herds.names):
+        hours = settings.herd(herd).adapt_hours
+        if hours and await store.write(claim_lesson, herd, 3600 * hours):
+            yield herd
+
+
+async def adapt_herd(herd: str, environment: Mapping[str, str]) -> bool:
+    """Run `herdsight adapt` at low priority. `environment` tells it where things are. Returns whether it worked."""
+    command = sys.executable, "-m", "herdsight", "adapt", f"--herd={herd}", "--json"
+    pipe = asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(*command, env=os.environ | environment, stdout=pipe, stderr=pipe)
+    try:
+        os.setpriority(os.PRIO_PROCESS, process.pid, 10)
+        scores, notes = await process.communicate()
+    finally:
+        if process.returncode is None:
+            process.terminate()
+    outcome = (notes if process.returncode else scores).decode(errors="replace").strip().rpartition("\n")[2]
+    level = logging.WARNING if process.returncode else logging.INFO
+    log.log(level, "self-training ended", extra={"herd": herd, "outcome": outcome})
+    return not process.returncode
 
 
 def claim_lesson(db: Connection, herd: str, seconds: float) -> bool:

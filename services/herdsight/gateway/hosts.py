@@ -17,6 +17,8 @@ from herdsight.gateway.history import Historian
 from herdsight.gateway.history_servicer import HistoryServicer
 from herdsight.gateway.peers import Peers, Remote
 from herdsight.gateway.servicer import GatewayServicer
+from herdsight.gateway.status_servicer import StatusServicer
+from herdsight.gateway.watch import Watch, WatchedServicer
 from herdsight.inference.backend import Backend
 from herdsight.inference.defaults import load_or_default
 from herdsight.inference.servicer import ModelServicer
@@ -33,6 +35,7 @@ from herdsight.v1 import (
     history_pb2_grpc,
     models_pb2_grpc,
     reid_pb2_grpc,
+    status_pb2_grpc,
     tracking_pb2_grpc,
 )
 
@@ -120,13 +123,15 @@ async def open_gateway(database: str | URL, wiring: Wiring, settings: Settings) 
         yield Gateway(store, Peers(*peers), settings)
 
 
-def gateway_host(gateway: Gateway, historian: Historian) -> Host:
+def gateway_host(gateway: Gateway, historian: Historian, watch: Watch | None = None) -> Host:
     async def drain() -> None:
         gateway.stopping.set()
 
+    streams = WatchedServicer(gateway, watch) if watch else GatewayServicer(gateway)
     services = [
-        Service("GatewayService", GatewayServicer(gateway), gateway_pb2_grpc.add_GatewayServiceServicer_to_server),
+        Service("GatewayService", streams, gateway_pb2_grpc.add_GatewayServiceServicer_to_server),
         Service("HerdService", HerdServicer(gateway), herd_pb2_grpc.add_HerdServiceServicer_to_server),
         Service("HistoryService", HistoryServicer(historian), history_pb2_grpc.add_HistoryServiceServicer_to_server),
+        Service("StatusService", StatusServicer(gateway), status_pb2_grpc.add_StatusServiceServicer_to_server),
     ]
     return Host(services, GATEWAY_OPTIONS, drain=drain)

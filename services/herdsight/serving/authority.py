@@ -4,6 +4,7 @@ import ipaddress
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import cast
 
 from cryptography import x509
@@ -11,6 +12,8 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 from cryptography.x509.oid import ExtendedKeyUsageOID
+
+from herdsight.errors import HerdsightError
 
 VALID = timedelta(days=3650)
 
@@ -40,6 +43,14 @@ def certify(names: Sequence[str], files: Mapping[str, bytes] | None = None) -> d
 def names_in(certificate: bytes) -> x509.SubjectAlternativeName:
     extensions = x509.load_pem_x509_certificate(certificate).extensions
     return extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+
+
+def first_name(file: Path) -> str:
+    """A name that a certificate is good for."""
+    try:
+        return str(names_in(file.read_bytes())[0].value).replace("*", "any")
+    except (ValueError, IndexError, x509.ExtensionNotFound):
+        raise HerdsightError(f"{file} is not a PEM certificate that names a host") from None
 
 
 def _sign(issuer: x509.Name, signer: Key, subject: x509.Name, key: Key, *extensions: x509.ExtensionType) -> bytes:

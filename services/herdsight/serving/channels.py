@@ -84,11 +84,15 @@ def _route(address: str, token: str | None, ca_file: Path | None) -> _Route:
     return _Route(bare, grpc.ssl_channel_credentials(certificates), metadata)
 
 
+def _expecting(name: str | None) -> list[tuple[str, Any]]:
+    return [*INNER_OPTIONS, ("grpc.ssl_target_name_override", name)] if name else INNER_OPTIONS
+
+
 def replicas_of(address: str, credentials: grpc.ChannelCredentials | None = None) -> Replicas:
     """A channel to each server behind an address. Call it on the event loop."""
     service = address.removeprefix(DISCOVERED)
     # A discovered pod is dialled by its IP address, and its certificate names the Service.
-    settings = INNER_OPTIONS if service == address else [*INNER_OPTIONS, ("grpc.ssl_target_name_override", service)]
+    settings = _expecting(None if service == address else service)
 
     def dial(endpoint: str) -> grpc.aio.Channel:
         if credentials:
@@ -111,11 +115,16 @@ def connect(address: str, token: str | None = None, ca_file: Path | None = None)
     return cast(grpc.aio.Channel, Balanced(replicas_of(route.address, route.credentials), route.metadata))
 
 
-def connect_sync(address: str, token: str | None = None, ca_file: Path | None = None) -> grpc.Channel:
-    """A blocking channel, with the defaults of `connect`. It reaches a Kubernetes Service by its DNS name alone."""
+def connect_sync(
+    address: str, token: str | None = None, ca_file: Path | None = None, name: str | None = None
+) -> grpc.Channel:
+    """A blocking channel, with the defaults of `connect`. It reaches a Kubernetes Service by its DNS name alone.
+
+    `name` is what the server's certificate must be for, where that is not the host in the address.
+    """
     route = _route(address, token, ca_file)
     if route.credentials:
-        channel = grpc.secure_channel(target(route.address), route.credentials, INNER_OPTIONS)
+        channel = grpc.secure_channel(target(route.address), route.credentials, _expecting(name))
     else:
         channel = grpc.insecure_channel(target(route.address), INNER_OPTIONS)
     return grpc.intercept_channel(channel, _WithMetadata(route.metadata)) if route.metadata else channel

@@ -1,5 +1,7 @@
 """Errors on the wire: a HerdsightError becomes a gRPC status, and back."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import grpc
@@ -56,6 +58,15 @@ def from_rpc_error(error: Any, peer: str) -> HerdsightError:
     if error.code() == Code.INTERNAL:  # gRPC's word for a connection that broke in mid-write
         return HerdsightError(f"the connection to {peer} broke: {error.details()}", Reason.UNAVAILABLE)
     return HerdsightError(f"{peer}: {error.code().name}: {error.details()}", Reason.INTERNAL)
+
+
+@contextmanager
+def calling(peer: str) -> Iterator[None]:
+    """Turns a failed call in the block into a HerdsightError."""
+    try:
+        yield
+    except grpc.RpcError as error:
+        raise from_rpc_error(error, peer) from None
 
 
 def _tls_advice(details: str) -> str:

@@ -17,6 +17,9 @@ class Certificate:
     chain: Path
     key: Path
 
+    def __post_init__(self) -> None:
+        self._read()
+
     def credentials(self) -> grpc.ServerCredentials:
         """Each new connection gets the files as they are then or, while they are faulty, as they last were."""
         last = self._read()

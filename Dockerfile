@@ -1,0 +1,26 @@
+FROM python:3.11-slim-bookworm
+
+# Self-training needs torch. Point this at PyTorch's index of CPU builds for an image several GB smaller.
+ARG TORCH_INDEX=""
+
+ENV PATH=/opt/herdsight/venv/bin:$PATH \
+    HERDSIGHT_CACHE=/opt/herdsight/models \
+    PYTHONUNBUFFERED=1
+
+COPY pyproject.toml README.md LICENSE /opt/herdsight/source/
+COPY services /opt/herdsight/source/services
+# TrackEval brings OpenCV's desktop build, which overwrites the headless one and needs a display's libraries.
+RUN python -m venv /opt/herdsight/venv \
+    && pip install --no-cache-dir ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision \
+    && pip install --no-cache-dir '/opt/herdsight/source[train]' \
+    && pip install --no-cache-dir --no-deps --force-reinstall opencv-python-headless
+
+# The default models are part of the image, so that no pod needs the internet.
+RUN HF_HOME=/tmp/hub herdsight models --out /tmp/repository \
+    && rm -rf /tmp/hub /tmp/repository \
+    && chmod -R a+rX /opt/herdsight/models \
+    && useradd --uid 10001 --home-dir /tmp herdsight
+
+USER 10001
+ENTRYPOINT ["herdsight"]
+CMD ["--help"]
