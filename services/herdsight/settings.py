@@ -130,11 +130,12 @@ class BoutSettings(Section):
 class WarningSettings(Section):
     """Each change is a share of the animal's own usual day. Null turns a warning off."""
 
-    feeding_drop: Share | None = 0.28
-    lying_rise: Positive | None = 0.3
+    feeding_drop: Share | None = 0.29
+    lying_rise: Positive | None = 0.4
     moving_drop: Share | None = 0.4
     not_seen_hours: Annotated[float, Field(gt=0, le=168)] | None = 12.0
-    history_days: Annotated[int, Field(ge=3, le=60)] = 7
+    deviations: Annotated[float, Field(ge=0)] = 2.9  # of its days, by which an animal must differ as well
+    history_days: Annotated[int, Field(ge=3, le=60)] = 10
 
 
 class HerdSettings(Section):

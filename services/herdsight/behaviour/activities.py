@@ -21,14 +21,14 @@ ZONES = {"feed": Activity.TROUGH, "water": Activity.WATER, "rest": Activity.REST
 
 # What an activity gives way to, where models or cameras disagree. An animal that lies by the trough is not at it.
 YIELDS = {
-    Activity.LYING: [Activity.FEEDING],
+    Activity.LYING: [Activity.FEEDING, Activity.MOVING],
     Activity.WAITING: [Activity.FEEDING, Activity.LYING],
     Activity.ROAMING: [Activity.FEEDING, Activity.WAITING],
     Activity.STANDING: [Activity.LYING],
     Activity.TROUGH: [Activity.LYING],
     Activity.WATER: [Activity.LYING],
 }
-REMAINDERS = Activity.OBSERVED, Activity.ROAMING, Activity.STANDING
+REMAINDERS = Activity.ROAMING, Activity.STANDING
 
 
 def influence(bouts: BoutSettings) -> float:
@@ -44,20 +44,19 @@ def timeline_of(tracks: Sequence[Track], bouts: BoutSettings) -> Timeline:
             if flags.any():
                 found[activity].append(intersect(_held(track.times, flags), track.view.working))
     states = {activity: merge(*parts) for activity, parts in found.items()}
-    for activity in Activity.FEEDING, *YIELDS, Activity.REST:
-        if activity in states:
-            spans = subtract(
-                states[activity], merge(*(states[other] for other in YIELDS.get(activity, ()) if other in states))
-            )
-            states[activity] = spans if activity in REMAINDERS else spans[lengths(spans) >= bouts.min_seconds]
-
-    parts = [rows(activity, spans) for activity, spans in states.items()]
-    taken = states.get(Activity.LYING, merge())
+    taken, moves = merge(), []
     for track in sorted(tracks, key=_merit):
         seen = intersect(track.span, track.view.working)
-        parts.append(walks(track, subtract(seen, taken)))
+        moves.append(walks(track, subtract(seen, taken), states.get(Activity.LYING, merge())))
         taken = merge(taken, seen)
-    return joined(*parts)
+    states[Activity.MOVING] = merge(*(move["span"] for move in moves))
+
+    for activity in Activity.FEEDING, *YIELDS, Activity.REST:
+        if activity in states:
+            others = merge(*(states[other] for other in YIELDS.get(activity, ()) if other in states))
+            spans = subtract(states[activity], others)
+            states[activity] = spans if activity in REMAINDERS else spans[lengths(spans) >= bouts.min_seconds]
+    return joined(*(rows(activity, spans) for activity, spans in states.items() if activity != Activity.MOVING), *moves)
 
 
 def _merit(track: Track) -> tuple[bool, bool, float]:

@@ -26,7 +26,7 @@ class Historian:
     """Several gateways may share a store: each step is one transaction under the herd's lock."""
 
     def __init__(self, gateway: Gateway, *, expiring: bool = False) -> None:
-        """Only with `expiring` does `run` apply the settings' retention."""
+        """Without `expiring`, `run` removes nothing unless the settings file has a `retention` section."""
         self.gateway, self.store, self._expiring = gateway, gateway.store, expiring
         self._adopted: dict[str, Settings] = {}
         self._expired_at: dict[str, float] = defaultdict(float)
@@ -51,7 +51,8 @@ class Historian:
         await self.catch_up(herd, rest=rest)
         await self.store.write(history_rebuild.announce_bouts, herd, began)
         await self.warn(herd, rest)
-        if self._expiring and began > self._expired_at[herd] + EXPIRY_SECONDS:
+        expiring = self._expiring or "retention" in self.gateway.settings.model_fields_set
+        if expiring and began > self._expired_at[herd] + EXPIRY_SECONDS:
             await self.expire(herd, self.gateway.settings.retention, rest)
             self._expired_at[herd] = began
 

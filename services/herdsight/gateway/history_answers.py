@@ -1,6 +1,7 @@
 """HistoryService's answers, each read in one transaction."""
 
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -58,7 +59,7 @@ def _bounded(db: Connection, chosen: Selection) -> Selection:
         return chosen
     watched = merge(*history_footage.working(db, chosen.herd, chosen.start, chosen.end).values()).ravel().tolist()
     if not watched:
-        given = min(chosen.start, chosen.end, key=abs)
+        given = next((end for end in (chosen.start, chosen.end) if abs(end) < FAR), time.time())
         return replace(chosen, start=given, end=given)
     start, end = watched[0] if chosen.start == -FAR else chosen.start, watched[-1] if chosen.end == FAR else chosen.end
     return replace(chosen, start=start, end=end)

@@ -8,7 +8,7 @@ import grpc
 
 from herdsight.errors import HerdsightError, Reason
 from herdsight.serving.channels import LOAD_SECONDS
-from herdsight.serving.status import from_rpc_error
+from herdsight.serving.status import calling, from_rpc_error
 from herdsight.v1 import history_pb2 as pb
 from herdsight.v1.herd_pb2 import GetAnimalRequest
 from herdsight.v1.herd_pb2_grpc import HerdServiceStub
@@ -64,6 +64,21 @@ class Reader:
             if error.reason != Reason.NOT_FOUND:
                 raise
             return b""
+
+    def events(self, cursor: int | None) -> Iterator[pb.WatchEventsResponse]:
+        """Without end. Once it has started, it waits for a gateway that is away and resumes."""
+        started = False
+        while True:
+            try:
+                with calling("the gateway"):
+                    for response in self._history.WatchEvents(pb.WatchEventsRequest(herd=self.herd, cursor=cursor)):
+                        started, cursor = True, response.cursor
+                        if response.HasField("event"):
+                            yield response
+            except HerdsightError as error:
+                if not (started and error.retryable):
+                    raise
+            time.sleep(PAUSE_SECONDS)
 
     def _pages(
         self, method: Callable[..., Response], kind: Any, period: pb.Period, **fields: Any

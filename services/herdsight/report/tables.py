@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -42,6 +43,11 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Row]) -> int:
     return count
 
 
+def has_header(path: Path, columns: Sequence[str]) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.readline().strip() == ",".join(columns)
+
+
 def _cell(value: str | float | None) -> str | float | None:
     """A spreadsheet would run text that starts like a formula."""
     if isinstance(value, str):
@@ -55,10 +61,9 @@ def local(time: Timestamp, zone: tzinfo) -> datetime:
     return datetime.fromtimestamp(to_seconds(time), zone)
 
 
-def word(enum: object, value: int) -> str:
+def word(enum: Any, value: int) -> str:
     """An enum's value without the enum's name, such as feeding_less."""
-    names = {number: name for name, number in enum.items()}  # type: ignore[attr-defined]
-    return str(names[value].removeprefix(names[0].removesuffix("UNSPECIFIED")).lower())
+    return str(enum.Name(value).removeprefix(enum.Name(0).removesuffix("UNSPECIFIED")).lower())
 
 
 def _animal(animal: pb.Subject) -> dict[str, str | float | None]:
@@ -89,11 +94,12 @@ def day_rows(reader: Reader, history: pb.GetHistoryResponse) -> Iterator[Row]:
             "revision": basis.revision,
             "models": ", ".join(basis.models),
         }
-        for row, budget in enumerate(budgets.budgets):
+        for row, budget in enumerate(budgets.budgets):  # the settings are long, so they stand once a day
             yield budget_row(budget) | common | {"settings": None if row else basis.settings}
 
 
-def passage_rows(reader: Reader, period: pb.Period, zone: ZoneInfo) -> Iterator[Row]:
+def passage_rows(reader: Reader, history: pb.GetHistoryResponse) -> Iterator[Row]:
+    period, zone = history.footage, ZoneInfo(history.time_zone)
     for passage in reader.passages(period):
         moment = local(passage.pass_time, zone)
         yield _animal(passage.animal) | {
@@ -107,7 +113,8 @@ def passage_rows(reader: Reader, period: pb.Period, zone: ZoneInfo) -> Iterator[
         }
 
 
-def bout_rows(reader: Reader, period: pb.Period, zone: ZoneInfo) -> Iterator[Row]:
+def bout_rows(reader: Reader, history: pb.GetHistoryResponse) -> Iterator[Row]:
+    period, zone = history.footage, ZoneInfo(history.time_zone)
     for bout in reader.bouts(period):
         yield _animal(bout.animal) | {
             "activity": word(pb.Activity, bout.activity),
@@ -117,7 +124,8 @@ def bout_rows(reader: Reader, period: pb.Period, zone: ZoneInfo) -> Iterator[Row
         }
 
 
-def warning_rows(reader: Reader, period: pb.Period, zone: ZoneInfo) -> Iterator[Row]:
+def warning_rows(reader: Reader, history: pb.GetHistoryResponse) -> Iterator[Row]:
+    period, zone = history.footage, ZoneInfo(history.time_zone)
     for warning in reader.warnings(period):
         yield _animal(warning.animal) | {
             "warning": word(pb.WarningKind, warning.kind),
@@ -126,3 +134,11 @@ def warning_rows(reader: Reader, period: pb.Period, zone: ZoneInfo) -> Iterator[
             "seconds": warning.seconds,
             "usual_seconds": warning.usual_seconds,
         }
+
+
+EXPORTS = {
+    "days": (DAYS, day_rows),
+    "passages": (PASSAGES, passage_rows),
+    "bouts": (BOUTS, bout_rows),
+    "warnings": (WARNINGS, warning_rows),
+}

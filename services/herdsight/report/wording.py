@@ -5,10 +5,10 @@ from datetime import datetime
 from herdsight.v1 import history_pb2 as pb
 
 WARNINGS = {
-    pb.WARNING_KIND_FEEDING_LESS: "is feeding much less: {now} in a day, where {usual} is usual.",
-    pb.WARNING_KIND_TROUGH_LESS: "is at the trough much less: {now} in a day, where {usual} is usual.",
-    pb.WARNING_KIND_LYING_LONGER: "is lying much longer: {now} in a day, where {usual} is usual.",
-    pb.WARNING_KIND_MOVING_LESS: "is walking much less: {now} in a day, where {usual} is usual.",
+    pb.WARNING_KIND_FEEDING_LESS: "is feeding much less: {now} in about a day, where {usual} is usual.",
+    pb.WARNING_KIND_TROUGH_LESS: "is at the trough much less: {now} in about a day, where {usual} is usual.",
+    pb.WARNING_KIND_LYING_LONGER: "is lying much longer: {now} in about a day, where {usual} is usual.",
+    pb.WARNING_KIND_MOVING_LESS: "is walking much less: {now} in about a day, where {usual} is usual.",
     pb.WARNING_KIND_NOT_SEEN: "has not been seen, though the cameras work. In those hours, {usual} is usual.",
 }
 

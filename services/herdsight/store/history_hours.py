@@ -40,13 +40,17 @@ def _one(herd: str, animal: int, hour: float) -> ColumnElement[bool]:
     return and_(hours.c.herd == herd, hours.c.start_time == hour, hours.c.animal == animal)
 
 
+def columns(timeline: Timeline, receive_time: float) -> dict[str, Any]:
+    sums = dict(zip(TOTALS, timelines.totals(timeline).tolist(), strict=True))
+    return sums | {"timeline": zlib.compress(timeline.tobytes()), "receive_time": receive_time}
+
+
 def save(db: Connection, herd: str, animal: int, hour: float, timeline: Timeline, receive_time: float) -> None:
-    if not len(timeline):
+    if len(timeline):
+        values = columns(timeline, receive_time)
+        upsert(db, hours, [values | {"herd": herd, "start_time": hour, "animal": animal}], list(values))
+    else:
         db.execute(delete(hours).where(_one(herd, animal, hour)))
-        return
-    values = dict(zip(TOTALS, timelines.totals(timeline).tolist(), strict=True))
-    values |= {"timeline": zlib.compress(timeline.tobytes()), "receive_time": receive_time}
-    upsert(db, hours, [values | {"herd": herd, "start_time": hour, "animal": animal}], list(values))
 
 
 def freeze(db: Connection, herd: str, animal: int, spans: Spans) -> None:

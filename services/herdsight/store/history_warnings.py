@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, insert, or_, select, update
 from herdsight.behaviour.days import HOUR
 from herdsight.behaviour.spans import grid, seconds_in
 from herdsight.behaviour.timeline import TOTALS
-from herdsight.behaviour.warnings import Hours, Judge, hours_needed
+from herdsight.behaviour.warnings import Hours, Kind, hours_needed, turns
 from herdsight.store import herds, history_footage, history_hours, history_settings
 from herdsight.store.history_lists import owners_of
 from herdsight.store.history_rebuild import log, remove
@@ -46,33 +46,25 @@ def step(db: Connection, herd: str) -> bool:
     old = db.execute(query.where(or_(warnings.c.end_time.is_(None), warnings.c.end_time > start))).all()
     origin = start - hours_needed(rules) * HOUR
     numbers, found = _load(db, herd, origin, end)
-    judge, rows = Judge(found, rules), {number: row for row, number in enumerate(numbers)}
-
     new: dict[tuple[int, int, float], dict[str, Any]] = {
-        (row.animal, row.kind, row.start_time): {"end_time": None} for row in old if row.start_time <= start
+        (row.animal, row.kind, row.start_time): {"end_time": None if row.animal in numbers else start + HOUR}
+        for row in old
+        if row.start_time <= start
     }
-    open_now = {key[:2]: values for key, values in new.items()}
-    for now in np.arange(start + HOUR, end + 1, HOUR).tolist():
-        hour = round((now - origin) / HOUR)
-        verdicts = {int(verdict.kind): verdict for verdict in judge.verdicts(hour)}
-        for animal, kind in list(open_now):
-            judged = kind in verdicts and animal in rows and found.present[rows[animal], hour - 1]
-            if not judged or verdicts[kind].cleared[rows[animal]]:
-                open_now.pop((animal, kind))["end_time"] = now
-        for kind, verdict in verdicts.items():
-            for row in np.flatnonzero(verdict.raised):
-                if (numbers[row], kind) not in open_now:
-                    figures = {
-                        "seconds": float(verdict.seconds[row]),
-                        "usual_seconds": float(verdict.usual_seconds[row]),
-                    }
-                    new[numbers[row], kind, now] = open_now[numbers[row], kind] = {"end_time": None, **figures}
+    in_force = {(numbers.index(key[0]), Kind(key[1])): values for key, values in new.items() if key[0] in numbers}
+    for turn in turns(found, rules, list(in_force)):
+        now = origin + turn.hour * HOUR
+        if turn.figures:
+            values = {"end_time": None, "seconds": turn.figures[0], "usual_seconds": turn.figures[1]}
+            new[numbers[turn.row], int(turn.kind), now] = in_force[turn.row, turn.kind] = values
+        else:
+            in_force.pop((turn.row, turn.kind))["end_time"] = now
 
     gone = [row for row in old if (row.animal, row.kind, row.start_time) not in new]
     remove(db, warnings, gone)
     log(db, herd, "warning", gone, "start_time", withdrawn=True)
     for stored in old:
-        if values := new.pop((stored.animal, stored.kind, stored.start_time), None):
+        if values := new.pop((stored.animal, stored.kind, stored.start_time), {}):
             if values["end_time"] is None and (stored.end_time or 0) > end:
                 values["end_time"] = stored.end_time  # until those later hours are judged again
             changed = db.execute(update(warnings).filter_by(id=stored.id).values(values).returning(warnings)).one()
@@ -86,18 +78,14 @@ def step(db: Connection, herd: str) -> bool:
 
 
 def _load(db: Connection, herd: str, start: float, end: float) -> tuple[list[int], Hours]:
-    query = select(animals.c.number, animals.c.join_time, animals.c.leave_time).where(animals.c.herd == herd)
+    query = select(animals.c.number, animals.c.leave_time).where(animals.c.herd == herd)
     members = db.execute(query.where(or_(animals.c.leave_time.is_(None), animals.c.leave_time > start))).all()
     numbers, cells = [member.number for member in members], grid(start, end, HOUR)
     owners, rows = owners_of(db, herd, numbers), {number: row for row, number in enumerate([*numbers, 0])}
     totals = np.zeros((len(rows), len(cells), len(TOTALS)))
     query = select(hours.c.animal, hours.c.start_time, *hours.c[TOTALS]).where(history_hours.touching(herd, start, end))
-    for animal, hour, *sums in db.execute(query.where(hours.c.animal.in_([*owners, 0]))):
-        totals[rows[owners.get(animal, 0)], round((hour - start) / HOUR)] += sums
-    # An animal's history starts when it is first seen, which for footage that is imported late is before it joined.
-    joined = np.array([member.join_time for member in members])[:, None] <= cells[:, 0]
-    left = np.array([member.leave_time or np.inf for member in members])[:, None] < cells[:, 1]
-    seen = np.cumsum(totals[:-1, :, 0] > 0, axis=1)
-    present = ((seen > 1) | (joined & (seen > 0))) & ~left
+    for row in db.execute(query.where(hours.c.animal.in_([*owners, 0]))):
+        totals[rows[owners.get(row[0], 0)], round((row[1] - start) / HOUR)] += row[2:]
+    leaving = (np.array([member.leave_time or np.inf for member in members]) - start) / HOUR
     cameras = [seconds_in(spans, cells) / HOUR for spans in history_footage.working(db, herd, start, end).values()]
-    return numbers, Hours(totals[:-1], totals[-1], np.array(cameras or [np.zeros(len(cells))]), present)
+    return numbers, Hours(totals[:-1], totals[-1], np.array(cameras or [np.zeros(len(cells))]), leaving)

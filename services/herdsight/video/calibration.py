@@ -60,10 +60,11 @@ def find_corners(image: Image, board: tuple[int, int]) -> Array | None:
 
 def _fit(views: list[Array], board: tuple[int, int], size: tuple[int, int]) -> Lens:
     flat = np.array([(x, y, 0) for y in range(board[1]) for x in range(board[0])], np.float32)
-    rms, matrix, distortion, turns, _ = cv2.calibrateCamera([flat] * len(views), views, size, np.eye(3), np.zeros(5))
-    normals = np.array([cv2.Rodrigues(turn)[0][:, 2] for turn in turns])
-    if not np.abs(normals @ normals.T).min() < np.cos(LEAST_TILT):
+    rough = np.array([[size[0], 0, size[0] / 2], [0, size[0], size[1] / 2], [0, 0, 1]])
+    normals = np.array([cv2.Rodrigues(cv2.solvePnP(flat, view, rough, np.zeros(5))[1])[0][:, 2] for view in views])
+    if np.abs(normals @ normals.T).min() > np.cos(LEAST_TILT):
         raise HerdsightError("the board faces the same way in every photo: add some in which it is tilted")
+    rms, matrix, distortion, *_ = cv2.calibrateCamera([flat] * len(views), views, size, np.eye(3), np.zeros(5))
     return Lens(
         size=size, matrix=matrix.round(4).tolist(), distortion=distortion.ravel().round(7).tolist(), rms=round(rms, 4)
     )
