@@ -150,11 +150,11 @@ class Farm:
 
 
 @contextmanager
-def open_farm(database):
+def open_farm(database, wiring=None):
     settings = Settings.model_validate({"cameras": {"barn": BARN}})
     with (
         tempfile.TemporaryDirectory() as folder,
-        background.entered(open_gateway(database, Wiring(), settings)) as gateway,
+        background.entered(open_gateway(database, wiring or Wiring(), settings)) as gateway,
         background.entered(
             serving(gateway_host(gateway, historian := Historian(gateway)), address := f"unix:{folder}/gateway")
         ),

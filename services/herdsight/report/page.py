@@ -58,6 +58,7 @@ def render(reader: Reader, period: pb.Period, budgets: pb.ListBudgetsResponse) -
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.tests["any"] = any
     return environment.get_template("report.html.jinja").render(
         herd=reader.herd,
         history=history,
