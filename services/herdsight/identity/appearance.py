@@ -11,7 +11,10 @@ from herdsight.identity.evidence import Gallery, unit, weights
 
 MOST_ODDS = 8.0
 SAMPLE = 200  # looks that are measured for calibration
-FOCUS = 3.0  # how much an animal's looks that resemble the one in question count above its others
+# How much an animal's looks that resemble the one in question count above its others. A weak embedder needs that,
+# since it finds each pose of an animal different. A good one is better without, since a mistake would confirm itself.
+WEAK_FOCUS, GOOD_FOCUS = 3.0, 0.5
+GOOD_SEPARATION = 2.0  # between the distances to a look's own animal and to the others, in their spreads
 TAILS = 5.0
 PRIOR_COUNT = 3.0  # the embedder's own threshold is worth this many measurements
 PRIOR_SPREAD = 0.4
@@ -31,7 +34,11 @@ class Appearance:
         self._numbers, self._units = numbers, unit(self._gallery.looks)
         present, self._firsts = np.unique(self._gallery.animals, return_index=True)
         self._columns = np.searchsorted(numbers, present)
-        self._curve = self._calibrate(threshold)
+        self._focus = GOOD_FOCUS
+        self._curve, separation = self._calibrate(threshold)
+        if separation < GOOD_SEPARATION and len(self._gallery):
+            self._focus = WEAK_FOCUS
+            self._curve = self._calibrate(threshold)[0]
 
     def to_animals(self, asked: Gallery) -> Array:
         """For each look and animal, the log odds that it is that animal against its being another."""
@@ -51,14 +58,14 @@ class Appearance:
         if len(self._gallery) and asked.crop_counts.any():
             similarities = unit(asked.looks) @ self._units.T
             other = (asked.ids[:, None] != self._gallery.ids) | (self._gallery.ids == 0)
-            shares = other * weights(self._gallery.crop_counts) * np.exp(-FOCUS * distance(similarities))
+            shares = other * weights(self._gallery.crop_counts) * np.exp(-self._focus * distance(similarities))
             totals = np.add.reduceat(shares, self._firsts, axis=1)
             means = np.add.reduceat(shares * similarities, self._firsts, axis=1) / np.where(totals, totals, np.nan)
             distances[:, self._columns] = distance(means)
         return distances
 
-    def _calibrate(self, threshold: float) -> Array:
-        """The log odds at each distance of GRID."""
+    def _calibrate(self, threshold: float) -> tuple[Array, float]:
+        """The log odds at each distance of GRID, and how well they separate."""
         rows = np.flatnonzero((self._gallery.crop_counts > 1) & (self._gallery.ids > 0))
         sample = self._gallery[rows[:: len(rows) // SAMPLE + 1]]
         distances, own = self._distances(sample), sample.animals[:, None] == self._numbers
@@ -71,7 +78,8 @@ class Appearance:
         same, same_spread = fit(distances[own], min(same, other - PRIOR_SPREAD))
         at = np.clip(GRID, min(same - same_spread, other), other + other_spread)
         curve = log_density(at, same, same_spread) - log_density(at, other, other_spread)
-        return np.asarray(np.clip(np.maximum.accumulate(curve[::-1])[::-1], -MOST_ODDS, MOST_ODDS))
+        curve = np.clip(np.maximum.accumulate(curve[::-1])[::-1], -MOST_ODDS, MOST_ODDS)
+        return curve, (other - same) / (same_spread + other_spread) * 2
 
 
 def fit(distances: Array, prior: float) -> tuple[float, float]:

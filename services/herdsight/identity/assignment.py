@@ -16,6 +16,7 @@ from herdsight.identity.search import Problem, search
 SURE = 0.5  # with less confidence, a tracklet is reported as unknown
 NEW = -2.0  # log odds that an animal which comes into view is new, against its being any of those out of view
 NOBODY = -6.0  # the same for a long tracklet that is no animal of the herd, with no room for a new one
+GHOST = 1.5  # the same for a tracklet of no substance that is no animal at all
 HINT = 12.0
 INERTIA = 0.05  # settles ties in favour of what was said before
 
@@ -41,14 +42,14 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
     present = herd.leave_times > tracklets.starts[free].min()
     at_start = (tracklets.starts[:, None] >= tracklets.starts) & (tracklets.starts[:, None] <= tracklets.ends)
     absent = np.log(np.maximum(1, present.sum() + 1 - at_start.sum(axis=1)))
-    substance = np.minimum(tracklets.box_counts, 1 + 2 * (tracklets.ends - tracklets.starts))
-    unknown = np.where(free, np.maximum(1.5 - substance, NOBODY) + absent, -np.inf)
+    own_substance, chain_substance = substance(tracklets)
+    unknown = np.where(free, np.maximum(GHOST - own_substance, NOBODY) + absent, -np.inf)
 
     # An animal that rests on these tracklets alone must be founded again by its first. Any other may found a new one.
     empty = ~herd.anchored & ~hinted.any(axis=0) & ~own[tracklets.fixed].any(axis=0)
     founding = own & (own.cumsum(axis=0) == 1) & empty
     room = len(tracklets) if herd.size is None else herd.size - int((present & ~empty).sum())
-    founders = np.flatnonzero(free & ~founding.any(axis=1) & (1.5 - substance < NEW) & (room > 0))
+    founders = np.flatnonzero(free & ~founding.any(axis=1) & (GHOST - chain_substance < NEW) & (room > 0))
     founding = np.hstack([founding & allowed, np.arange(len(tracklets))[:, None] == founders])
     like_founders = np.where(free[:, None], appearance.between(tracklets, tracklets[founders]), -np.inf)
 
@@ -66,6 +67,17 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
     animals = np.concatenate([herd.numbers, -1 - np.arange(len(founders)), [0]]).astype(int)[slots]
     animals = keep_numbers(animals[free], tracklets[free], herd.numbers[empty])
     return Assignment(tracklets.ids[free], animals, np.where(animals != 0, confidences[free], 0))
+
+
+def substance(tracklets: Tracklets) -> tuple[Array, Array]:
+    """The evidence that each is an animal and no flicker: alone, and with those that were cut from it after."""
+    counts, ends = tracklets.box_counts.copy(), tracklets.ends.copy()
+    rows = {key: row for row, key in enumerate(tracklets.ids.tolist())}
+    for row in reversed(range(len(tracklets))):
+        if (before := rows.get(tracklets.predecessors[row])) is not None:
+            counts[before], ends[before] = counts[before] + counts[row], ends[row]
+    alone = np.minimum(tracklets.box_counts, 1 + 2 * (tracklets.ends - tracklets.starts))
+    return alone, np.minimum(counts, 1 + 2 * (ends - tracklets.starts))
 
 
 def fixed_around(tracklets: Tracklets, numbers: Array) -> tuple[Array, Array]:

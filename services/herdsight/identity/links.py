@@ -9,6 +9,7 @@ VIEW = 30.0  # a camera's view, in body areas
 TAILS = 3.0  # degrees of freedom: most animals stay put, and a few bolt
 CROSSING_SECONDS = 8.0  # after about this long an animal could be anywhere
 RETURN_SECONDS = 30.0  # an animal that has just vanished is likelier to show again than one that is long gone
+TRUST = 2.0  # the tracker knows each box's speed, which two ends do not show
 
 
 def link_odds(tracklets: Tracklets) -> Array:
@@ -28,7 +29,7 @@ def link_odds(tracklets: Tracklets) -> Array:
     anywhere = seconds**2 / (seconds**2 + CROSSING_SECONDS**2)
     odds = np.log(near + anywhere + 1e-4)
 
-    odds += (tracklets.ids[:, None] == tracklets.predecessors) * tracklets.margins
+    odds += (tracklets.ids[:, None] == tracklets.predecessors) * TRUST * tracklets.margins
     return np.where(gaps > 0, odds, -np.inf)
 
 

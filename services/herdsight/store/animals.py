@@ -49,9 +49,9 @@ def next_number(db: Connection, herd: str) -> int:
     return int(db.execute(raised.returning(herds.c.last_animal)).scalar_one())
 
 
-def add(db: Connection, herd: str, join_time: float, *, vouched: bool = False) -> int:
+def add(db: Connection, herd: str, join_time: float, founder: int | None = None) -> int:
     number = next_number(db, herd)
-    db.execute(insert(animals).values(herd=herd, number=number, join_time=join_time, vouched=vouched))
+    db.execute(insert(animals).values(herd=herd, number=number, join_time=join_time, founder=founder))
     return number
 
 

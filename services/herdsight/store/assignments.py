@@ -58,7 +58,8 @@ def apply(db: Connection, herd: str, found: Evidence, decided: Assignment) -> No
     guesses = decided.animals.tolist()
     new = {}
     for draft in sorted({guess for guess in guesses if guess < 0}, reverse=True):
-        new[draft] = animals.add(db, herd, rows[guesses.index(draft)].start_time)
+        first = rows[guesses.index(draft)]
+        new[draft] = animals.add(db, herd, first.start_time, first.id)
     move(db, herd, rows, [new.get(guess, guess) or None for guess in guesses], decided.confidences.tolist())
 
 

@@ -17,6 +17,7 @@ from sqlalchemy import (
     func,
     literal,
     select,
+    true,
     union_all,
 )
 
@@ -29,12 +30,14 @@ from herdsight.store.crops import to_vectors
 from herdsight.store.schema import animals, crops, tracklets
 
 HERD = bindparam("herd", type_=Text)
-_looks = select(tracklets.c.id, tracklets.c.guess, tracklets.c.look, tracklets.c.crop_count)
+_looks = select(tracklets.c.id, tracklets.c.guess, tracklets.c.look, tracklets.c.crop_count, tracklets.c.settled)
 _looks = _looks.where(tracklets.c.herd == HERD, tracklets.c.guess > 0, tracklets.c.crop_count > 0)
 GALLERY = union_all(
     _looks.where(tracklets.c.exemplar == True),  # noqa: E712  (SQLite uses an index only for a comparison)
     _looks.where(tracklets.c.settled == False, ~tracklets.c.exemplar, tracklets.c.confidence >= SURE),  # noqa: E712
-    select(literal(0), crops.c.animal, crops.c.embedding, literal(2)).where(crops.c.herd == HERD, crops.c.animal > 0),
+    select(literal(0), crops.c.animal, crops.c.embedding, literal(2), true()).where(
+        crops.c.herd == HERD, crops.c.animal > 0
+    ),
 )
 
 
@@ -61,7 +64,14 @@ def load(db: Connection, herd: str, free: ColumnElement[bool]) -> Evidence:
             around |= {row.id: row for row in db.execute(query) if row.id not in rows}
     every = [*rows.values(), *around.values()]
 
-    seen = sorted(db.execute(GALLERY, {"herd": herd}).all(), key=lambda row: (row.id, row.guess, bytes(row.look)))
+    elsewhere = select(tracklets.c.id).where(tracklets.c.herd == herd, tracklets.c.guess == animals.c.number, ~free)
+    anchored = (animals.c.vouched | elsewhere.exists()).label("anchored")
+    roll = select(*animals.c["number", "leave_time", "founder"], anchored)
+    members = db.execute(roll.where(animals.c.herd == herd).order_by(animals.c.number)).all()
+    # The camera that made an animal defines it. What others have made of it since must not rename it there.
+    founded = {row.number for row in members if row.founder in rows and rows[row.founder].guess == row.number}
+    seen = [row for row in db.execute(GALLERY, {"herd": herd}) if row.settled or row.guess not in founded]
+    seen.sort(key=lambda row: (row.id, row.guess, bytes(row.look)))
     looks = to_vectors([row.look for row in [*seen, *every]])
     gallery = Gallery(column(seen, "id"), column(seen, "guess"), looks[: len(seen)], column(seen, "crop_count"))
     ends = np.frombuffer(b"".join(row.ends for row in every), "<f4").reshape(-1, 2, 4).astype(float)
@@ -81,9 +91,6 @@ def load(db: Connection, herd: str, free: ColumnElement[bool]) -> Evidence:
         fixed=np.arange(len(every)) >= len(rows),
     )
 
-    elsewhere = select(tracklets.c.id).where(tracklets.c.herd == herd, tracklets.c.guess == animals.c.number, ~free)
-    roll = select(animals.c.number, animals.c.leave_time, (animals.c.vouched | elsewhere.exists()).label("anchored"))
-    members = db.execute(roll.where(animals.c.herd == herd).order_by(animals.c.number)).all()
     leave_times = np.array([np.inf if row.leave_time is None else row.leave_time for row in members])
     row = herds.get(db, herd)
     group = Herd(column(members, "number"), column(members, "anchored", bool), leave_times, row.size, row.threshold)

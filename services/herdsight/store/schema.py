@@ -77,6 +77,7 @@ animals = Table(
     needed("name", Text, ""),
     needed("join_time", Double),
     Column("leave_time", Double),
+    Column("founder", BigInteger),  # the tracklet that it was made for
     Column("merged_into", Integer),
     needed("vouched", Boolean, False),  # a person named, tagged or enrolled it, so the machine never removes it
 )

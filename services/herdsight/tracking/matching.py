@@ -10,7 +10,7 @@ from herdsight.tracking import motion
 
 TAILS = 4.0  # degrees of freedom of the errors' Student distribution: animals bolt, and boxes jump
 STRANGER = np.log(30 * 2 * np.pi * 0.25**2)  # a new animal may be anywhere in about 30 body areas, of a like size
-LEAST_ODDS = -1.0
+LEAST_ODDS = -4.0  # new animals are rare, so a box that fits this badly still continues a filter
 MISS_COST = 1.0
 WEAK_COST = 2.0
 USUAL_DISTANCE = 1.4  # the median squared distance of a pair of well-modelled coordinates

@@ -1,7 +1,7 @@
 """Boxes in, tracklets out."""
 
 import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from herdsight.errors import HerdsightError, Reason
 from herdsight.tracking import matching, motion
 
 DOUBT = 3.0  # a match with lower log odds than this cuts the tracklet
-SURE = 20.0
-SHORTEST_SECONDS = 0.5  # a long doubt gives a tracklet this often, not one each frame
+SURE = 10.0
+BESIDE = 2.0  # body lengths
+SHORTEST_SECONDS = 0.3  # a long doubt gives a tracklet this often, not one each frame
 LONGEST_SECONDS = 300.0
 COAST_SECONDS = 2.0
 LONGEST_GAP_SECONDS = 10.0
@@ -96,6 +97,7 @@ class Tracker:
             matches = matching.by_motion(self._state, shapes, noise, self._facts[:, MISSES] > 0, weak, self._spread)
 
         rows, columns = matches.rows, matches.columns
+        matches = self._doubt_returns(matches)
         self._state[:, rows] = motion.correct(self._state[:, rows], shapes[columns], noise[columns])
         self._facts[:, MISSES] += 1
         cuts = self._cut(time, matches)
@@ -135,6 +137,18 @@ class Tracker:
         if self._averages.shape[1] != embeddings.shape[1]:  # the first frame, or another embedder
             self._averages = np.zeros((len(self._facts), embeddings.shape[1]))
         return np.asarray(embeddings[order])
+
+    def _doubt_returns(self, matches: matching.Matches) -> matching.Matches:
+        """A box that returns after a gap is in doubt if a tracklet began beside it meanwhile: that may have been it."""
+        back = np.flatnonzero(self._facts[matches.rows, MISSES] > 0)
+        if self._strongsort or not len(back):
+            return matches
+        places, rows = self._state[motion.PLACE], matches.rows[back]
+        apart = np.linalg.norm(places[rows, None, :2] - places[:, :2], axis=2) / motion.body_lengths(places[rows])
+        rivalled = ((apart < BESIDE) & (self._facts[:, STARTED] > self._facts[rows, SEEN, None])).any(axis=1)
+        margins = matches.margins.copy()
+        margins[back[rivalled]] = np.minimum(margins[back[rivalled]], DOUBT / 3)
+        return replace(matches, margins=margins)
 
     def _cut(self, time: float, matches: matching.Matches) -> list[Cut]:
         age = time - self._facts[matches.rows, STARTED]

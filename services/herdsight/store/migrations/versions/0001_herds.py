@@ -15,6 +15,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("join_time", sa.Double(), nullable=False),
         sa.Column("leave_time", sa.Double(), nullable=True),
+        sa.Column("founder", sa.BigInteger(), nullable=True),
         sa.Column("merged_into", sa.Integer(), nullable=True),
         sa.Column("vouched", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("herd", "number", name=op.f("pk_animals")),
