@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,14 @@ from typer import Option
 
 from herdsight.errors import HerdsightError
 
+
+class Classes(StrEnum):
+    SPECIES = auto()
+    BEHAVIOUR = auto()
+    INDIVIDUAL = auto()
+
+
+ClassesOption = Annotated[Classes, Option(help="What the classes stand for.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="List the pictures with bad labels, and leave them out.")]
 
 

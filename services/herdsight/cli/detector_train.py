@@ -1,20 +1,13 @@
 """herdsight train detector"""
 
-from enum import StrEnum, auto
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from herdsight.cli.app import AsJson, print_scores, train
-from herdsight.cli.detector_options import SkipBad, check_output, parse_size
+from herdsight.cli.detector_options import Classes, ClassesOption, SkipBad, check_output, parse_size
 from herdsight.errors import HerdsightError
-
-
-class Classes(StrEnum):
-    SPECIES = auto()
-    BEHAVIOUR = auto()
-    INDIVIDUAL = auto()
 
 
 @train.command("detector")
@@ -27,7 +20,7 @@ def train_detector(
     epochs: Annotated[int | None, Option(min=1, help="Passes over the data, for a repeatable run.")] = None,
     patience: Annotated[int | None, Option(min=1, help="Stop after this many held-out scores with no gain.")] = None,
     preset: Annotated[str, Option(help="default, parlour, feeding, sheep or pig.")] = "default",
-    classes: Annotated[Classes, Option(help="What the data's classes stand for.")] = Classes.SPECIES,
+    classes: ClassesOption = Classes.SPECIES,
     width: Annotated[float | None, Option(help="Scales the channels: 0.25 trains a paper's network on a CPU.")] = None,
     size: Annotated[str | None, Option(help="The input's size, such as 640x384.")] = None,
     backbone: Annotated[str | None, Option(help="darknet, tiny, csp or a pretrained timm network.")] = None,

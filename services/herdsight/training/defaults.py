@@ -21,7 +21,7 @@ class UnitLength(nn.Module):
 def export_default(kind: DefaultKind) -> Model:
     console.print(f"Preparing the default {kind}. This happens once.")
     if kind == "detector":
-        return import_detector(DETECTOR, (800, 448), any_animal=True)
+        return import_detector(DETECTOR, (800, 448))
     network = timm_network(EMBEDDER, num_classes=0)
     info = ModelInfo(kind="embedder", source=f"timm/{EMBEDDER}", width=96, height=96, fit="stretch")
     info = info.model_copy(update={"id": weights_hash(network, info.model_dump_json())})

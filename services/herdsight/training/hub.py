@@ -13,19 +13,27 @@ from herdsight.inference.model import content_hash
 
 
 @contextmanager
-def fetching(name: str) -> Iterator[None]:
-    """Keep the libraries' warnings off the terminal, and turn a failed download into one line."""
+def quiet() -> Iterator[None]:
+    """Keep the libraries' warnings off the terminal."""
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@contextmanager
+def fetching(name: str) -> Iterator[None]:
+    """Turn a failed download into one line."""
+    try:
+        with quiet():
             yield
     except OSError as error:
         raise HerdsightError(
             f"can't get {name} from Hugging Face: check the name and the network; it is cached after the first use",
             Reason.UNAVAILABLE,
         ) from error
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 def timm_network(name: str, *, pretrained: bool = True, **options: Any) -> nn.Module:

@@ -9,6 +9,7 @@ import numpy as np
 from herdsight.arrays import Array, Boxes, Image
 from herdsight.boxes import areas, centred
 from herdsight.evaluation.pictures import Picture
+from herdsight.training.detector.clutter import draw_rails, draw_walls
 from herdsight.training.detector.design import Augmentation
 from herdsight.video.images import PADDING, fitted_size, read_image, resize
 
@@ -41,15 +42,21 @@ class Crops:
     def batch(self, count: int, used: float = 0.0) -> tuple[Array, Array]:
         """Images, and a row for each animal in them: image, class, centre x, centre y, width and height.
 
-        Turns and clutter teach what an animal is anywhere. They fade as the budget is `used`, in favour of this camera.
+        Turns and rails teach what an animal is anywhere. They fade as the budget is `used`, in favour of this camera.
         """
         images, targets = [], []
         for slot, index in enumerate(self._random.choice(len(self._pictures), count, p=self._chances).tolist()):
             plain = self._happens(self._changes.fade * used)
             image, boxes = self._warp(self._image(index), self._boxes[index], plain)
             inside = boxes.clip(0, self.side)
-            kept = (areas(inside) > LEAST_VISIBLE * areas(boxes)) & (centred(inside)[:, 2:] >= 2).all(axis=1)
-            images.append(self._relight(image if plain else self._clutter(image)))
+            visible = areas(inside)
+            if self._happens(self._changes.clutter):
+                inside, shares = draw_walls(image, inside, self._random)
+                visible = visible * shares
+            if not plain and self._happens(self._changes.clutter):
+                draw_rails(image, self._random)
+            kept = (visible > LEAST_VISIBLE * areas(boxes)) & (centred(inside)[:, 2:] >= 2).all(axis=1)
+            images.append(self._relight(image))
             rows = np.column_stack([np.full(len(boxes), slot), self._pictures[index].classes, centred(inside)])
             targets.append(rows[kept])
         return np.stack(images), np.concatenate(targets).astype(np.float32)
@@ -79,20 +86,6 @@ class Crops:
         # An animal is rounder than its box, so a tilted one is bounded as an ellipse is.
         centres, halves = shapes[:, :2] @ linear.T + shift, np.sqrt(shapes[:, 2:] ** 2 @ linear.T**2) / 2
         return warped, np.hstack([centres - halves, centres + halves])
-
-    def _clutter(self, image: Image) -> Image:
-        """Draw thin bars and small patches, so that a bright or long thing is not enough to be an animal."""
-        random = self._random
-        if self._happens(self._changes.clutter):
-            for _ in range(random.integers(1, 4)):
-                colour = (random.uniform(0, 255) + random.uniform(-30, 30, 3)).tolist()
-                start, end = random.integers(0, self.side, (2, 2))
-                if self._happens(0.5):
-                    cv2.line(image, start.tolist(), end.tolist(), colour, int(random.integers(1, self.side // 40 + 2)))
-                else:
-                    end = start + random.integers(4, self.side // 8, 2)
-                    cv2.rectangle(image, start.tolist(), end.tolist(), colour, cv2.FILLED)
-        return image
 
     def _relight(self, image: Image) -> Image:
         changes, random = self._changes, self._random

@@ -22,8 +22,8 @@ class Augmentation(BaseModel):
     quarter_turn: float = 0.0
     grey: float = 0.0
     noise: float = 0.0
-    clutter: float = 0.0  # bars and patches, like rails and walls
-    fade: float = 0.0  # the share of the turns and the clutter that has gone by the end of training
+    clutter: float = 0.0  # drawn rails and walls
+    fade: float = 0.0  # the share of the turns and the rails that has gone by the end of training
     light: float = 1.0  # the chance of the next four
     gain: float = 0.0  # the largest relative change of brightness
     offset: float = 0.0  # the largest change of brightness, in grey levels
@@ -61,7 +61,7 @@ PRESETS = {
     "default": Design(
         backbone="mobilenetv4_conv_small.e2400_r224_in1k", neck="light", anchors=1, gaussian=True, box_loss="ciou",
         augmentation=Augmentation(
-            zoom=1.4, stretch=1.2, mirror=0.5, half_turn=0.3, quarter_turn=0.25, grey=0.15, clutter=0.3,
+            zoom=1.6, stretch=1.2, mirror=0.5, half_turn=0.3, quarter_turn=0.25, grey=0.15, clutter=0.3,
             fade=0.9, light=0.8, gain=0.35, offset=25, gamma=1.6, tint=0.1,
         ),
     ),

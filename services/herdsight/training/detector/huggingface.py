@@ -1,5 +1,7 @@
 """Imports a Hugging Face detector: DETR, RT-DETR or D-FINE."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import torch
@@ -7,10 +9,10 @@ from torch import Tensor, nn
 
 from herdsight.errors import HerdsightError
 from herdsight.inference.model import Model, ModelInfo
-from herdsight.training.export import Normalise, detection_rows, export
+from herdsight.training.detector.classes import ANY_ANIMAL, group_classes
+from herdsight.training.export import IMAGENET_MEAN, IMAGENET_STD, Normalise, detection_rows, export
 from herdsight.training.hub import fetching, weights_hash
 
-ANIMALS = ("bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
 SIZES = {"detr": (800, 448), "rt_detr": (640, 640), "rt_detr_v2": (640, 640), "d_fine": (640, 640)}
 
 
@@ -91,8 +93,8 @@ class DoubtParts(nn.Module):
         return torch.cat([rows[..., :4], rows[..., 4:5] * (1 - 0.6 * covered), rows[..., 5:]], dim=-1)
 
 
-def import_detector(name: str, size: tuple[int, int] | None = None, *, any_animal: bool = False) -> Model:
-    """Import by name or folder. With `any_animal` COCO's ten animals become one label, and the rest are dropped."""
+def import_detector(name: str, size: tuple[int, int] | None = None, keep: Sequence[str] = (), **facts: object) -> Model:
+    """Import by name or folder. `facts` are further fields of its ModelInfo."""
     import transformers
 
     transformers.logging.disable_progress_bar()
@@ -104,22 +106,23 @@ def import_detector(name: str, size: tuple[int, int] | None = None, *, any_anima
         if architecture not in SIZES:
             raise HerdsightError(f"{name} is a {architecture} model; DETR, RT-DETR and D-FINE can be imported")
         source = transformers.AutoModelForObjectDetection.from_pretrained(name, attn_implementation="eager").eval()
-    labels = tuple(source.config.id2label[index] for index in range(source.config.num_labels))
-    groups = torch.eye(len(labels))
-    if any_animal:
-        labels, groups = ("animal",), torch.tensor([[float(label in ANIMALS)] for label in labels])
-        if not groups.any():
-            raise HerdsightError(f"{name} has none of COCO's animal classes")
+        processing: dict[str, Any] = {}
+        with suppress(OSError):  # a folder of weights may lack it
+            processing = transformers.ImageProcessingMixin.get_image_processor_dict(name)[0]
+    labels, groups = group_classes([source.config.id2label[index] for index in range(source.config.num_labels)], keep)
+    detr, stated = architecture == "detr", processing.get("size")
+    if not size and not detr and isinstance(stated, dict) and stated.get("width"):
+        size = stated["width"], stated["height"]
     width, height = size or SIZES[architecture]
-    detr = architecture == "detr"
-    info = ModelInfo(
-        kind="detector", source=name, width=width, height=height, fit="pad" if detr else "stretch", labels=labels,
-        threshold=0.8 if detr else 0.5, nms="iou", nms_threshold=0.7,
-    )  # fmt: skip
+    settings = {"fit": "pad" if detr else "stretch", "threshold": 0.8 if detr else 0.5, "nms_threshold": 0.7} | facts
+    info = ModelInfo(kind="detector", source=name, width=width, height=height, labels=labels, nms="iou")
+    info = info.model_copy(update=settings)
     info = info.model_copy(update={"id": weights_hash(source, info.model_dump_json())})
-    rows = Rows(Detr(source, width, height) if detr else RealTimeDetr(source), info, groups)
-    normalise = Normalise() if detr else Normalise((0.0,) * 3, (1.0,) * 3)
-    return export(nn.Sequential(rows, DoubtParts()) if any_animal else rows, info, normalise)
+    rows = Rows(Detr(source, width, height) if detr else RealTimeDetr(source), info, torch.tensor(groups))
+    normalise = Normalise((0.0,) * 3, (1.0,) * 3)
+    if processing.get("do_normalize", detr):
+        normalise = Normalise(processing.get("image_mean", IMAGENET_MEAN), processing.get("image_std", IMAGENET_STD))
+    return export(nn.Sequential(rows, DoubtParts()) if labels == ANY_ANIMAL else rows, info, normalise)
 
 
 def _thaw_norms(module: nn.Module) -> None:

@@ -62,6 +62,17 @@ class Detector(nn.Module):
         head.bias = nn.Parameter(torch.tensor(start[: self.values] * self.design.anchors))
         return head
 
+    def load_pruned(self, state: dict[str, Tensor]) -> None:
+        """Load weights whose layers may have lost channels."""
+        for name, tensor in self.state_dict(keep_vars=True).items():
+            tensor.data = state[name].clone()
+        for layer in self.modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.num_features = len(layer.weight)
+            elif isinstance(layer, nn.Conv2d):
+                layer.groups = len(layer.weight) if layer.groups == layer.out_channels > 1 else layer.groups
+                layer.out_channels, layer.in_channels = len(layer.weight), layer.weight.shape[1] * layer.groups
+
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         self.stages[: self.frozen].eval()

@@ -57,6 +57,21 @@ def input_size(pictures: Sequence[Picture]) -> tuple[int, int]:
     return width, height
 
 
+class Losses:
+    """Each call draws a batch, and returns the network's loss on it."""
+
+    def __init__(self, network: Detector, crops: Crops) -> None:
+        self._network = network.to(loop.DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._crops, self._normalise = crops, Normalise().to(loop.DEVICE)
+        self._count = max(4, round(BATCH_PIXELS / crops.side**2))
+        self.pixels = self._count * crops.side**2
+
+    def __call__(self, used: float) -> Tensor:
+        images, targets = (torch.from_numpy(part).to(loop.DEVICE) for part in self._crops.batch(self._count, used))
+        predicted = self._network.predict(self._normalise(images).contiguous(memory_format=torch.channels_last))
+        return detection_loss(predicted, targets, self._network.design)
+
+
 @dataclass
 class Trainee:
     """A detector with the data on which it learns and is judged."""
@@ -91,7 +106,7 @@ class Trainee:
             raise HerdsightError(f"the data's classes are not the model's ({', '.join(info.labels)})")
         design, anchors = Design.model_validate_json(state["design"]), state["network"]["anchors"].numpy()
         network = Detector(design, len(info.labels), anchors, pretrained=False)
-        network.load_state_dict(state["network"])
+        network.load_pruned(state["network"])
         return cls(network.eval(), info.model_copy(update={"id": ""}), *hold_out(data.pictures))
 
     def train(
@@ -114,6 +129,13 @@ class Trainee:
             console.print("It misses much in the held-out pictures: give it more --minutes, or check the labels.")
         return {"held_out": scores, "threshold": model.info.threshold, "steps": outcome.steps}
 
+    def losses(self, seed: int) -> Losses:
+        return Losses(self.network, Crops(self.learning, self._size, self.network.design.augmentation, seed))
+
+    @property
+    def _size(self) -> tuple[int, int]:
+        return self.info.width, self.info.height
+
     def fit(
         self,
         minutes: float | None,
@@ -126,15 +148,7 @@ class Trainee:
         seed: int = 0,
     ) -> loop.Outcome:
         """Train for a time or for epochs, an epoch being as many pixels as the pictures have. Masked weights stay 0."""
-        network = self.network.to(loop.DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        normalise, size = Normalise().to(loop.DEVICE), (self.info.width, self.info.height)
-        crops = Crops(self.learning, size, network.design.augmentation, seed)
-        count = max(4, round(BATCH_PIXELS / crops.side**2))
-
-        def loss(used: float) -> Tensor:
-            images, targets = (torch.from_numpy(part).to(loop.DEVICE) for part in crops.batch(count, used))
-            predicted = network.predict(normalise(images).contiguous(memory_format=torch.channels_last))
-            return detection_loss(predicted, targets, network.design)
+        loss = self.losses(seed)
 
         def mask_gradients(*_: object) -> None:
             for weight, mask in masks:
@@ -144,12 +158,12 @@ class Trainee:
             for weight, mask in masks:
                 weight.data *= mask
 
-        optimizer = _optimizer(network, rate)
+        optimizer = _optimizer(self.network, rate)
         optimizer.register_step_pre_hook(mask_gradients)
         optimizer.register_step_post_hook(mask_weights)
-        steps = math.ceil(len(self.learning) * math.prod(size) / (count * crops.side**2)) if epochs else 1
+        steps = math.ceil(len(self.learning) * math.prod(self._size) / loss.pixels) if epochs else 1
         budget = loop.Budget(minutes, epochs, steps, patience)
-        return loop.fit(network, optimizer, loss, budget, score=self._score, checkpoint=checkpoint)
+        return loop.fit(self.network, optimizer, loss, budget, score=self._score, checkpoint=checkpoint)
 
     def _score(self) -> float:
         """AP50 decides, and the stricter AP breaks its near ties."""
