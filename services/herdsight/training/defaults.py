@@ -23,6 +23,6 @@ def export_default(kind: DefaultKind) -> Model:
     if kind == "detector":
         return import_detector(DETECTOR, (800, 448))
     network = timm_network(EMBEDDER, num_classes=0)
-    info = ModelInfo(kind="embedder", source=f"timm/{EMBEDDER}", width=96, height=96, fit="stretch")
+    info = ModelInfo(kind="embedder", source=f"timm/{EMBEDDER}", width=96, height=96, fit="stretch", threshold=0.85)
     info = info.model_copy(update={"id": weights_hash(network, info.model_dump_json())})
     return export(nn.Sequential(network, UnitLength()), info)
