@@ -1,7 +1,7 @@
 """Self-training: an embedder learns a herd from its tracklets, with no labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from herdsight.inference.model import Model
 from herdsight.inference.runner import Runner
 from herdsight.training.embedder import tracklets as facts
 from herdsight.training.embedder.augment import Changes, augment
+from herdsight.training.embedder.heading import has_right_way_up
 from herdsight.training.embedder.losses import contrastive
 from herdsight.training.embedder.network import Design, Network, Views, as_input, embed, pack, squares, to_model, unpack
 from herdsight.training.loop import Budget, fit
@@ -24,6 +25,8 @@ RATE = 2e-3
 TRACKLETS_A_BATCH = 24
 REGROUP_AT = (0.3, 0.5, 0.7)  # shares of the budget
 FEWEST_CROPS = 20
+ANOTHER_DAY = Changes(grey=0.15, covered=0, blurred=0, warp=0.05)
+TRIAL_CROPS, TRIAL_SIZE = 100, 128
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,9 @@ class Lessons:
         self.counts = np.array([len(crops) for crops in members])
         self.known_groups, self.known_apart = facts.known_groups(animals), apart
         self.groups, self.apart = self.known_groups, facts.groups_apart(apart, self.known_groups)
+        self.accompanied = np.asarray(apart.any(axis=1))
         self.due = list(REGROUP_AT)
+        self.changes = replace(CHANGES, turned=network.design.turns > 1)
 
     def loss(self, used: float) -> Tensor:
         if self.due and used >= self.due[0]:
@@ -54,7 +59,7 @@ class Lessons:
         seconds = [self.draw(self.groups == self.groups[first], 1)[0] for first in firsts]
         chosen = np.r_[firsts, seconds]
         crops = [self.rng.choice(self.members[tracklet]) for tracklet in chosen]
-        batch = augment(self.images[crops], self.network.design.size, CHANGES, self.rng)
+        batch = augment(self.images[crops], self.network.design.size, self.changes, self.rng)
         same = self.groups[chosen, None] == self.groups[chosen]
         return contrastive(self.network(as_input(batch)), same, self.apart[np.ix_(chosen, chosen)])
 
@@ -67,14 +72,14 @@ class Lessons:
         """Tracklets of which many pairs are known to differ."""
         chosen: list[int] = []
         while len(chosen) < TRACKLETS_A_BATCH:
-            anchor = self.draw(self.known_apart.any(axis=1), 1)[0]
+            anchor = self.draw(self.accompanied, 1)[0]
             chosen += [anchor, *self.draw(self.known_apart[anchor], TRACKLETS_A_BATCH // 2 - 1)]
         return np.array(chosen[:TRACKLETS_A_BATCH])
 
     def regroup(self) -> None:
         """Cluster afresh, so that an early mistake does not last."""
         means = tracklet_means(self.network, self.images, self.members, self.network.design.size, 3)
-        least = least_similarity((means @ means.T)[self.known_apart])
+        least = facts.least_similarity((means @ means.T)[self.known_apart])
         self.groups = facts.cluster(means, self.counts, self.known_groups, self.known_apart, least)
         self.apart = facts.groups_apart(self.known_apart, self.groups)
 
@@ -83,10 +88,6 @@ def tracklet_means(network: torch.nn.Module, images: Array, members: Sequence[Ar
     samples = [facts.spread(crops, most) for crops in members]
     rows = embed(network, squares(list(images[np.concatenate(samples)]), size))
     return facts.unit(facts.pooled(rows, np.repeat(range(len(samples)), [len(s) for s in samples]), len(samples)))
-
-
-def least_similarity(of_two_animals: Array) -> float:
-    return float(np.clip(np.quantile(of_two_animals, 0.99), 0.5, 0.95))
 
 
 def adapt_embedder(
@@ -109,7 +110,7 @@ def adapt_embedder(
     seen = facts.hold_out(crops, apart, fixed)
     taught = np.flatnonzero(seen)
     jpegs = [jpeg for tracklet in crops for jpeg in tracklet]
-    members = np.split(np.arange(len(jpegs)), np.cumsum([len(tracklet) for tracklet in crops])[:-1])
+    members = np.split(np.arange(len(jpegs)), np.cumsum([len(tracklet) for tracklet in crops]))[:-1]
     same, different = facts.trial_pairs(members, seen, apart, np.random.default_rng(seed))
     if len(jpegs) < FEWEST_CROPS or not len(same) or not apart[np.ix_(taught, taught)].any():
         raise HerdsightError("too little to learn from: it takes a few animals seen together for some seconds")
@@ -126,14 +127,30 @@ def adapt_embedder(
     held = np.flatnonzero(seen < [len(tracklet) for tracklet in crops])
     rivals = np.flatnonzero(apart[held].any(axis=0))
     means = [tracklet_means(Views(network), images, [members[i] for i in part], size, 3) for part in (held, rivals)]
-    threshold = least_similarity((means[0] @ means[1].T)[apart[np.ix_(held, rivals)]])
+    threshold = facts.least_similarity((means[0] @ means[1].T)[apart[np.ix_(held, rivals)]])
     model = to_model(network, kind="embedder", source=f"self-trained on {len(crops)} tracklets", threshold=threshold)
-    before, after = (_score(candidate, jpegs, same, different) for candidate in (current, model))
+    needed, pairs = np.unique(np.r_[same, different], return_inverse=True)
+    trial = np.concatenate([squares([decode_image(jpegs[crop])], TRIAL_SIZE) for crop in needed])
+    changes = replace(ANOTHER_DAY, turned=not has_right_way_up(list(images)))
+    before, after = _scores((current, model), trial, pairs[: len(same)], pairs[len(same) :], changes)
     return Adapted(model, pack(network), before, after, after > before)
 
 
-def _score(model: Model, jpegs: Sequence[bytes], same: Array, different: Array) -> float:
-    needed, pairs = np.unique(np.r_[same, different], return_inverse=True)
-    rows = Runner(model).run_crops([decode_image(jpegs[crop]) for crop in needed])
-    similarities = rows[pairs].prod(axis=1).sum(axis=1)
-    return facts.separation(similarities[: len(same)], similarities[len(same) :])
+def _scores(models: Sequence[Model], images: Array, same: Array, different: Array, changes: Changes) -> list[float]:
+    """Each pair counts as it is, and again with its held-out crop changed as another day would change it.
+
+    Without that, any model is near perfect on a short clip, in which no animal turns and the light stays.
+    """
+    held, first = np.unique(np.r_[same, different][:, 0], return_inverse=True)
+    others, second = np.unique(np.r_[same, different][:, 1], return_inverse=True)
+    copies = np.tile(images[held], (1 + TRIAL_CROPS // len(held), 1, 1, 1))
+    changed = augment(copies, images.shape[1], changes, np.random.default_rng(0))
+    scores = []
+    for model in models:
+        run = Runner(model).run_crops
+        partners = run(list(images[others]))[second]
+        plain, varied = (run(list(part)).reshape(-1, len(held), partners.shape[1]) for part in (images[held], changed))
+        trials = [(rows[:, first] * partners).sum(axis=2) for rows in (plain, varied)]
+        areas = [facts.separation(trial[:, : len(same)].ravel(), trial[:, len(same) :].ravel()) for trial in trials]
+        scores.append(float(np.mean(areas)))
+    return scores

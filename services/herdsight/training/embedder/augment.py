@@ -16,6 +16,7 @@ class Changes:
     """Shares of crops, unless a comment says otherwise."""
 
     turned: float = 1.0  # to any heading; the others lean a little
+    squarely: bool = False  # turns are by quarters, which keeps the legs in a box's corners
     mirrored: float = 0.0  # none for identity: a coat's mirror image is another coat
     grey: float = 0.3
     covered: float = 0.3  # in part, by another crop
@@ -32,7 +33,9 @@ def augment(images: Array, size: int, changes: Changes, rng: Generator) -> Array
 
 
 def _move(image: Image, size: int, changes: Changes, rng: Generator) -> Image:
-    angle = rng.uniform(-np.pi, np.pi) if rng.random() < changes.turned else rng.normal(0, 0.15)
+    angle = rng.normal(0, 0.15)
+    if rng.random() < changes.turned:
+        angle += np.pi / 2 * (rng.integers(4) if changes.squarely else rng.uniform(0, 4))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     linear = turn @ (np.eye(2) * np.exp(rng.normal(0, changes.warp)) + rng.normal(0, 0.7 * changes.warp, (2, 2)))
     if rng.random() < changes.mirrored:

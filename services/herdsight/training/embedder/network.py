@@ -17,6 +17,7 @@ from herdsight.training.defaults import EMBEDDER, UnitLength
 from herdsight.training.export import Normalise, export
 from herdsight.training.hub import timm_network
 from herdsight.training.loop import DEVICE, autocast
+from herdsight.training.optimizer import Muon, dense_weights
 from herdsight.video.images import resize
 
 STAGE_CHANNELS = (64, 128, 256, 512)
@@ -26,7 +27,7 @@ STAGE_CHANNELS = (64, 128, 256, 512)
 class Design:
     size: int  # of the square input, in pixels
     stages: int = 3  # of ResNet-18's four; the last holds most weights, and knows more of ImageNet than of coats
-    outputs: int = 128
+    outputs: int | None = 128  # None for the pooled features themselves, which tell strangers apart better
     cells: int = 1  # features are pooled on a grid of this side, which keeps where a marking is
     levelled: bool = True  # each crop is brought to one brightness and contrast, and its corners are faded
     turns: int = 1  # a finished model averages this many turned views: 1, 2 or 4
@@ -61,12 +62,13 @@ class Network(nn.Module):
         self.level = Level(design.size) if design.levelled else nn.Identity()
         self.trunk = nn.Sequential(*resnet[: 4 + design.stages])
         features = STAGE_CHANNELS[design.stages - 1] * design.cells**2
+        self.outputs = design.outputs or features
         self.head = nn.Sequential(
             nn.AdaptiveAvgPool2d(design.cells),
             nn.Flatten(),
             nn.BatchNorm1d(features) if design.levelled else nn.Identity(),
             nn.Dropout(design.dropout),
-            nn.Linear(features, design.outputs),
+            nn.Linear(features, design.outputs) if design.outputs else nn.Identity(),
         )
         self.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
@@ -89,7 +91,7 @@ class Views(nn.Module):
         if design.turns == 4:
             views += [view.transpose(2, 3).flip(3) for view in views]
         outputs: Tensor = self.network(torch.cat(views))
-        return outputs.view(design.turns, -1, design.outputs).mean(0)
+        return outputs.view(design.turns, -1, self.network.outputs).mean(0)
 
 
 def squares(crops: Sequence[Image], size: int) -> Array:
@@ -134,3 +136,10 @@ def unpack(weights: bytes) -> Network:
             "the embedder's trainable weights are damaged, or belong to another kind of model"
         ) from None
     return network
+
+
+def quick_optimizer(network: nn.Module, rate: float = 0.008) -> Muon:
+    """`rate` is the length of a convolution's step, as a share of its weights' length."""
+    dense = dense_weights(network)
+    rest = [weight for weight in network.parameters() if weight.requires_grad and weight.ndim < 4]
+    return Muon([{"params": dense, "lr": rate, "orthogonal": True}, {"params": rest, "lr": 0.003}])

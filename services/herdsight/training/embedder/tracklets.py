@@ -27,7 +27,7 @@ def pooled(rows: Array, groups: Array, count: int) -> Array:
 
 def spread(items: Array, most: int) -> Array:
     """At most so many items, evenly from first to last."""
-    return items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
+    return np.asarray(items[np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)])
 
 
 def known_groups(animals: Array) -> Array:
@@ -107,3 +107,8 @@ def separation(same: Array, different: Array) -> float:
     """How often a similarity of one animal exceeds a similarity of two, in percent: the area under the ROC curve."""
     ranks = rankdata(np.r_[same, different])[: len(same)]
     return float(100 * (ranks.mean() - (len(same) + 1) / 2) / len(different))
+
+
+def least_similarity(of_two_animals: Array) -> float:
+    """The similarity that one pair of different animals in a hundred reaches, and at least a half."""
+    return float(np.clip(np.quantile(of_two_animals, 0.99), 0.5, 0.99))
