@@ -1,5 +1,7 @@
 """The parts and presets of the detector family."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -14,6 +16,7 @@ from herdsight.training.detector.crops import Crops
 from herdsight.training.detector.design import PRESETS, choose_design
 from herdsight.training.detector.loss import ciou, negative_log_likelihood
 from herdsight.training.detector.network import Detector
+from herdsight.training.detector.pruning import count, prune_channels
 from herdsight.training.detector.trainer import Trainee
 from herdsight.training.export import Normalise
 from herdsight.video.images import read_image
@@ -30,7 +33,7 @@ def test_every_preset_learns_and_triton_serves_it(pen_pictures, tmp_path):
     for preset in PRESETS:
         trainee = trainees[preset] = Trainee.start(pen_pictures, choose_design(preset, width=0.125, size=(192, 128)))
         before = trainee.losses(9)(0).item()
-        trainee.fit(None, 3)
+        trainee.fit(None, 2)
         trainee.network.train()
         assert trainee.losses(9)(0).item() < before, preset
         write_model(tmp_path / "models", preset, trainee.export()[0])
@@ -76,3 +79,15 @@ def test_boxes_follow_the_pixels_through_turns_and_zooms(tmp_path):
         rows, columns = np.nonzero(images[int(slot), ..., 0] > 127)
         seen = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
         np.testing.assert_allclose(seen, (x - width / 2, y - height / 2, x + width / 2, y + height / 2), atol=1.1)
+
+
+@pytest.mark.parametrize("preset", ["sheep", "pig"])
+def test_a_network_with_attention_loses_channels_and_loads_again(preset, pen_pictures):
+    trainee = Trainee.start(pen_pictures, choose_design(preset, width=0.25, size=(96, 64)))
+    network, images = trainee.network, torch.rand(1, 3, 64, 96)
+    whole = copy.deepcopy(network.eval())
+    loss = trainee.losses(0)
+    prune_channels(network, 0.5, (loss(0) for _ in range(1)))
+    assert count(network, 96, 64)["weights"] < 0.5 * count(whole, 96, 64)["weights"]
+    whole.load_pruned(network.cpu().state_dict())
+    torch.testing.assert_close(whole.maps(images), network.maps(images))

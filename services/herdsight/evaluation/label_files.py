@@ -122,7 +122,7 @@ def read_coco(path: Path) -> tuple[dict[object, str], list[CocoImage]] | None:
         used = {category for image in images for _, category, _ in image.annotations}
         parents = {item.get("supercategory") for item in document["categories"]}  # Roboflow lists them as categories
         names = {c["id"]: str(c["name"]) for c in document["categories"] if c["id"] in used or c["name"] not in parents}
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
         raise HerdsightError(f"{path}: not a complete COCO file ({type(error).__name__}: {error})") from None
     for image_id, annotations in by_image.items():
         raise HerdsightError(f"{annotations[0][0]}: there is no image with id {image_id!r}")

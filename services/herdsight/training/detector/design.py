@@ -61,7 +61,7 @@ PRESETS = {
     "default": Design(
         backbone="mobilenetv4_conv_small.e2400_r224_in1k", neck="light", anchors=1, gaussian=True, box_loss="ciou",
         augmentation=Augmentation(
-            zoom=1.6, stretch=1.2, mirror=0.5, half_turn=0.3, quarter_turn=0.25, grey=0.15, clutter=0.3,
+            zoom=1.6, stretch=1.35, mirror=0.5, half_turn=0.3, quarter_turn=0.25, grey=0.15, clutter=0.3,
             fade=0.9, light=0.8, gain=0.35, offset=25, gamma=1.6, tint=0.1,
         ),
     ),

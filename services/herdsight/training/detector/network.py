@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +15,6 @@ from herdsight.training.detector.necks import STRIDES, Neck
 from herdsight.training.export import detection_rows
 
 ROWS = 1000  # the most that a model returns
-FROZEN_STAGES = 2  # of a pretrained backbone: edges and textures carry over, and they cost the most to train
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {"light": partial(nn.ReLU, inplace=True), "pan": nn.SiLU}
 
 
@@ -48,8 +47,6 @@ class Detector(nn.Module):
             for stage, count in zip(stages[2:], channels[2:], strict=True):
                 stage.append(Cbam(count))
         self.stages = nn.ModuleList(stages)
-        self.frozen = FROZEN_STAGES if design.pretrained else 0
-        self.stages[: self.frozen].requires_grad_(False)
         self.neck = Neck(design, kit, channels[2:])
         self.values = classes + (8 if design.gaussian else 4)
         self.heads = nn.ModuleList(self._head(count) for count in self.neck.channels)
@@ -72,11 +69,6 @@ class Detector(nn.Module):
             elif isinstance(layer, nn.Conv2d):
                 layer.groups = len(layer.weight) if layer.groups == layer.out_channels > 1 else layer.groups
                 layer.out_channels, layer.in_channels = len(layer.weight), layer.weight.shape[1] * layer.groups
-
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        self.stages[: self.frozen].eval()
-        return self
 
     def maps(self, images: Tensor) -> list[Tensor]:
         features = [images]

@@ -15,7 +15,7 @@ Masks = list[tuple[Tensor, Tensor]]  # weights, each with which of its values st
 
 
 def full_masks(network: Detector) -> Masks:
-    """The prunable weights: the trainable convolutions that mix channels, but for the last ones, which predict."""
+    """The prunable weights: the convolutions that mix channels, but for the last ones, which predict."""
     weights = dense_weights(network.stages) + dense_weights(network.neck)
     return [(weight, torch.ones_like(weight, dtype=torch.bool)) for weight in weights]
 
@@ -39,13 +39,11 @@ def rewind(network: Detector, start: dict[str, Tensor], masks: Masks) -> None:
 
 
 def prune_channels(network: Detector, ratio: float, losses: Iterable[Tensor]) -> None:
-    """Remove from each trainable layer the share of its channels on which the losses depend least."""
+    """Remove from each layer the share of its channels on which the losses depend least."""
     network.eval().zero_grad()
     for loss in losses:
         loss.backward()
     fixed = [*network.heads, *(layer.spatial for layer in network.modules() if isinstance(layer, Cbam))]
-    fixed += [layer for layer in network.stages[: network.frozen].modules() if isinstance(layer, nn.Conv2d)]
-    network.requires_grad_(True)  # the dependencies between layers are read from the gradients' graph
     torch_pruning.pruner.BasePruner(
         network,
         torch.zeros(1, 3, 64, 64, device=loop.DEVICE),
@@ -56,7 +54,6 @@ def prune_channels(network: Detector, ratio: float, losses: Iterable[Tensor]) ->
         forward_fn=lambda network, images: network.maps(images),
     ).step()
     network.zero_grad()
-    network.stages[: network.frozen].requires_grad_(False)
 
 
 @torch.no_grad()

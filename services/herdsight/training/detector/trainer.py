@@ -30,7 +30,7 @@ HELD_OUT = 0.08  # of the pictures
 BLOCKS = 4
 BATCH_PIXELS = 2_400_000 if loop.DEVICE.type == "cuda" else 220_000
 SMALL_BOX = 24  # pixels: the side that the smallest tenth of the animals should keep
-RATE, BACKBONE_RATE, ADAM_RATE = 0.03, 0.01, 0.004
+RATE, BACKBONE_RATE, ADAM_RATE = 0.03, 0.008, 0.004
 
 
 def hold_out(pictures: Sequence[Picture]) -> tuple[list[Picture], list[Picture]]:
@@ -197,7 +197,7 @@ class Trainee:
 def _optimizer(network: Detector, rate: float) -> Muon:
     backbone, neck = dense_weights(network.stages), dense_weights(network.neck)
     dense = {id(weight) for weight in backbone + neck}
-    rest = [weight for weight in network.parameters() if weight.requires_grad and id(weight) not in dense]
+    rest = [weight for weight in network.parameters() if id(weight) not in dense]
     backbone_rate = BACKBONE_RATE if network.design.pretrained else RATE
     return Muon(
         [

@@ -120,16 +120,22 @@ def _free_batch(source: onnx.ModelProto, batch: int, height: int, width: int) ->
     graph = source.graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
     constants |= {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
-    from_images = {graph.input[0].name}
+    from_images, replaced = {graph.input[0].name}, set()
     for node in graph.node:
         if from_images.intersection(node.input):
             from_images.update(node.output)
         if batch and node.op_type == "Reshape" and node.input[0] in from_images and node.input[1] in constants:
             sides = numpy_helper.to_array(constants[node.input[1]]).copy()
             if len(sides) > 1 and sides[0] == batch:
+                replaced.add(node.input[1])
                 sides[0], node.input[1] = 0, f"{node.output[0]}.sides"  # 0 copies the input's side
                 graph.initializer.append(numpy_helper.from_array(sides, node.input[1]))
                 del node.attribute[:]
+    for name in replaced.difference(*(node.input for node in graph.node)):
+        if maker := next((node for node in graph.node if name in node.output), None):
+            graph.node.remove(maker)
+        else:
+            graph.initializer.remove(constants[name])
     del graph.value_info[:]
     graph.input[0].type.tensor_type.shape.dim[0].dim_param = "batch"
     graph.output[0].type.tensor_type.ClearField("shape")
