@@ -43,7 +43,8 @@ class Follower:
         self.ledger, self.names = Ledger(opened.recent), Names()
         self.models = {"detector": stream.detector, "posture_model": stream.posture_model}
         self.ended: list[int] = []
-        self.last_birth = self.last_crop = self._last_view = -math.inf
+        self.last_birth = self.last_crop = (stream.clock or {}).get("tracked", -math.inf)
+        self._last_view = -math.inf
         self._motion = CameraMotion() if camera.moving else None
         self._liveness, self._postures = Liveness(), Postures()
 

@@ -48,6 +48,7 @@ class Keeper:
         self._told_cursor = self._cursor
         self._saving: asyncio.Task[News | None] | None = None
         self._assigning = False
+        self._news = True  # whether the last round has evidence that the one before lacked
         self._ended: list[int] = []
         self._saved_at, self._unsaved = time.monotonic(), False
 
@@ -66,7 +67,9 @@ class Keeper:
             await self._collect()
         young = job.time - self._follower.last_birth < YOUNG_SECONDS
         if since >= (EAGER_SECONDS if young else USUAL_SECONDS) - 0.001 and not (self._live and self._saving):
-            self._progress["round"] = job.time
+            before, self._progress["round"] = self._progress["round"], job.time
+            follower = self._follower
+            self._news = max(follower.last_birth + YOUNG_SECONDS, follower.last_crop) > before or bool(follower.ended)
             await self._begin(assigning=True)
 
     async def tick(self) -> None:
@@ -126,7 +129,7 @@ class Keeper:
 
     async def _save(self, batch: Batch, *, assigning: bool, last: bool = False) -> News | None:
         store, stream = self._gateway.store, self._stream
-        asked = list(self._follower.names.told)
+        asked, news = list(self._follower.names.told), self._news or last
         while True:
             try:
                 await self._embed(batch)
@@ -141,7 +144,8 @@ class Keeper:
         if not assigning:
             return None
         with STAGE_SECONDS.labels("assignment").time():
-            return await asyncio.to_thread(self._assign, None if last else batch.progress["clock"]["tracked"], asked)
+            now = None if last else batch.progress["clock"]["tracked"]
+            return await asyncio.to_thread(self._assign, now, asked, news)
 
     async def _embed(self, batch: Batch) -> None:
         if batch.crops:
@@ -151,9 +155,10 @@ class Keeper:
             for row, embedded in zip(batch.crops, crops.rows_of(herd, model, jpegs, vectors), strict=True):
                 row |= embedded
 
-    def _assign(self, now: float | None, asked: list[int]) -> News:
+    def _assign(self, now: float | None, asked: list[int], news: bool) -> News:
         store, stream = self._gateway.store, self._stream
-        assignments.reassign(store, stream.herd, assignments.unsettled(stream.herd, stream.id))
+        if news:
+            assignments.reassign(store, stream.herd, assignments.unsettled(stream.herd, stream.id))
         with store.writing() as db:
             assignments.settle(db, stream.herd, stream.id, now)
             return tracklets.news(db, stream, self._cursor, asked)

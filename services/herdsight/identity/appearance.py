@@ -15,8 +15,9 @@ SAMPLE = 200  # looks that are measured for calibration
 # since it finds each pose of an animal different. A good one is better without, since a mistake would confirm itself.
 WEAK_FOCUS, GOOD_FOCUS = 3.0, 0.5
 GOOD_SEPARATION = 2.0  # between the distances to a look's own animal and to the others, in their spreads
-TAILS = 5.0
-PRIOR_COUNT = 3.0  # the embedder's own threshold is worth this many measurements
+TAILS = 8.0
+# What a prior is worth, in measurements. Those of one animal rest on the very assignments that they are to judge.
+OTHER_PRIOR_COUNT, SAME_PRIOR_COUNT = 3.0, 16.0
 PRIOR_SPREAD = 0.4
 GRID = np.linspace(-5.5, 0.8, 128)
 
@@ -40,9 +41,14 @@ class Appearance:
             self._focus = WEAK_FOCUS
             self._curve = self._calibrate(threshold)[0]
 
-    def to_animals(self, asked: Gallery) -> Array:
-        """For each look and animal, the log odds that it is that animal against its being another."""
-        return self._odds(self._distances(asked), asked.crop_counts[:, None])
+    def to_animals(self, asked: Gallery, together: Array | None = None) -> Array:
+        """For each look and animal, the log odds that it is that animal against its being another.
+
+        `together` marks the asked pairs that were seen at once. If one is an animal the other is not, so neither is
+        evidence for the other.
+        """
+        ignored = None if together is None else together.astype("f4") @ (asked.ids[:, None] == self._gallery.ids) > 0
+        return self._odds(self._distances(asked, ignored), asked.crop_counts[:, None])
 
     def between(self, asked: Gallery, others: Gallery) -> Array:
         """The same for each pair of looks."""
@@ -52,12 +58,13 @@ class Appearance:
     def _odds(self, distances: Array, crop_counts: Array) -> Array:
         return np.asarray(np.nan_to_num(np.interp(distances, GRID, self._curve)) * crop_counts / (crop_counts + 0.7))
 
-    def _distances(self, asked: Gallery) -> Array:
+    def _distances(self, asked: Gallery, ignored: Array | None = None) -> Array:
         """To each animal, leaving out the asked tracklet's own look. NaN where there is nothing to compare."""
         distances = np.full((len(asked), len(self._numbers)), np.nan)
         if len(self._gallery) and asked.crop_counts.any():
             similarities = unit(asked.looks) @ self._units.T
             other = (asked.ids[:, None] != self._gallery.ids) | (self._gallery.ids == 0)
+            other = other if ignored is None else other & ~ignored
             shares = other * weights(self._gallery.crop_counts) * np.exp(-self._focus * distance(similarities))
             totals = np.add.reduceat(shares, self._firsts, axis=1)
             means = np.add.reduceat(shares * similarities, self._firsts, axis=1) / np.where(totals, totals, np.nan)
@@ -74,21 +81,22 @@ class Appearance:
         if len(varied := sample[sample.crop_counts > 3]):
             # Two tracklets of one animal differ about as much as the crops within a lively one.
             same = max(same, float(np.quantile(distance((varied.looks**2).sum(axis=1)), 0.75)) - PRIOR_SPREAD)
-        other, other_spread = fit(distances[~own], max(edge, same) + PRIOR_SPREAD)
-        same, same_spread = fit(distances[own], min(same, other - PRIOR_SPREAD))
-        at = np.clip(GRID, min(same - same_spread, other), other + other_spread)
+        other, other_spread = fit(distances[~own], max(edge, same) + PRIOR_SPREAD, OTHER_PRIOR_COUNT)
+        same, same_spread = fit(distances[own], min(same, other - PRIOR_SPREAD), SAME_PRIOR_COUNT)
+        at = np.clip(GRID, min(same, other), other + other_spread)
         curve = log_density(at, same, same_spread) - log_density(at, other, other_spread)
+        curve += np.maximum(same - GRID, 0) * max(other - same, 0) / other_spread**2 / 2
         curve = np.clip(np.maximum.accumulate(curve[::-1])[::-1], -MOST_ODDS, MOST_ODDS)
         return curve, (other - same) / (same_spread + other_spread) * 2
 
 
-def fit(distances: Array, prior: float) -> tuple[float, float]:
+def fit(distances: Array, prior: float, prior_count: float) -> tuple[float, float]:
     """The middle and spread of some distances, drawn towards a prior while they are few."""
     distances = distances[~np.isnan(distances)]
     if not len(distances):
         return prior, PRIOR_SPREAD
     low, middle, high = np.quantile(distances, [0.16, 0.5, 0.84])
-    trust = len(distances) / (len(distances) + PRIOR_COUNT)
+    trust = len(distances) / (len(distances) + prior_count)
     spread = np.sqrt(trust * ((high - low) / 2) ** 2 + (1 - trust) * PRIOR_SPREAD**2)
     return prior + trust * (middle - prior), max(spread, 0.2)
 

@@ -14,9 +14,12 @@ from herdsight.identity.links import link_odds
 from herdsight.identity.search import Problem, search
 
 SURE = 0.5  # with less confidence, a tracklet is reported as unknown
-NEW = -2.0  # log odds that an animal which comes into view is new, against its being any of those out of view
+# Log odds that an animal which comes into view is new, against its being any of those out of view. They fall as the
+# herd's animals are seen again and again.
+NEW = -1.0
 NOBODY = -6.0  # the same for a long tracklet that is no animal of the herd, with no room for a new one
 GHOST = 1.5  # the same for a tracklet of no substance that is no animal at all
+LEAST_SUBSTANCE = 3.5  # to found an animal: four boxes, over more than a second
 HINT = 12.0
 INERTIA = 0.05  # settles ties in favour of what was said before
 
@@ -35,12 +38,12 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
 
     appearance = Appearance(looks, herd.numbers, herd.threshold)
     hinted = tracklets.hints[:, None] == herd.numbers
-    fits = appearance.to_animals(tracklets) + HINT * hinted + INERTIA * own
+    at_start = (tracklets.starts[:, None] >= tracklets.starts) & (tracklets.starts[:, None] <= tracklets.ends)
+    fits = appearance.to_animals(tracklets, at_start | at_start.T) + HINT * hinted + INERTIA * own
     allowed = np.where(free[:, None], ~taken & (tracklets.starts[:, None] < herd.leave_times), own)
     fits[~allowed] = -np.inf
 
     present = herd.leave_times > tracklets.starts[free].min()
-    at_start = (tracklets.starts[:, None] >= tracklets.starts) & (tracklets.starts[:, None] <= tracklets.ends)
     absent = np.log(np.maximum(1, present.sum() + 1 - at_start.sum(axis=1)))
     own_substance, chain_substance = substance(tracklets)
     unknown = np.where(free, np.maximum(GHOST - own_substance, NOBODY) + absent, -np.inf)
@@ -49,15 +52,17 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
     empty = ~herd.anchored & ~hinted.any(axis=0) & ~own[tracklets.fixed].any(axis=0)
     founding = own & (own.cumsum(axis=0) == 1) & empty
     room = len(tracklets) if herd.size is None else herd.size - int((present & ~empty).sum())
-    founders = np.flatnonzero(free & ~founding.any(axis=1) & (GHOST - chain_substance < NEW) & (room > 0))
+    founders = np.flatnonzero(free & ~founding.any(axis=1) & (chain_substance > LEAST_SUBSTANCE) & (room > 0))
     founding = np.hstack([founding & allowed, np.arange(len(tracklets))[:, None] == founders])
-    like_founders = np.where(free[:, None], appearance.between(tracklets, tracklets[founders]), -np.inf)
+    new = NEW - np.log(max(1, ((looks.animals > 0) & (looks.crop_counts > 1)).sum() / max(1, len(herd.numbers))))
 
-    links = link_odds(tracklets)
+    pairs = appearance.between(tracklets, tracklets)
+    like_founders = np.where(free[:, None], pairs[:, founders], -np.inf)
+    links = link_odds(tracklets, pairs)
     links[:, tracklets.fixed] = np.maximum(links[:, tracklets.fixed], -20)  # a person may overrule any exclusion
     problem = Problem(
         fits=np.hstack([fits, like_founders]),
-        births=np.where(founding, NEW + absent[:, None], -np.inf),
+        births=np.where(founding, new + absent[:, None], -np.inf),
         unknown=unknown,
         links=links,
         empty=np.append(empty, np.ones(len(founders), bool)),

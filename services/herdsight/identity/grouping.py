@@ -21,7 +21,10 @@ def regroup(tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd) 
     before, cameras = tracklets[order], cameras[order]
     free = ~before.fixed
     gallery = gallery[~np.isin(gallery.ids, before.ids[free])]
-    anchors = np.union1d(herd.numbers[herd.anchored], np.intersect1d(before.hints, herd.numbers))
+    anchors = np.union1d(
+        np.union1d(herd.numbers[herd.anchored], np.intersect1d(gallery.animals, herd.numbers)),
+        np.intersect1d(before.hints, herd.numbers),
+    )
     anchors = np.union1d(anchors, np.intersect1d(before.animals[before.fixed], herd.numbers))
     draft = int(herd.numbers.max(initial=0))  # numbers above this stand for groups
 

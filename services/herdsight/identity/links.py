@@ -12,8 +12,11 @@ RETURN_SECONDS = 30.0  # an animal that has just vanished is likelier to show ag
 TRUST = 2.0  # the tracker knows each box's speed, which two ends do not show
 
 
-def link_odds(tracklets: Tracklets) -> Array:
-    """Log odds that tracklet j continues tracklet i, against an animal that was out of view. Overlap forbids it."""
+def link_odds(tracklets: Tracklets, likeness: Array) -> Array:
+    """Log odds that tracklet j continues tracklet i, against an animal that was out of view. Overlap forbids it.
+
+    `likeness` is the log odds of each pair by its looks.
+    """
     before, after = tracklets.lasts[:, None], tracklets.firsts[None]
     gaps = tracklets.starts[None] - tracklets.ends[:, None]
     seconds = np.clip(gaps, 0, 1e5)
@@ -28,6 +31,8 @@ def link_odds(tracklets: Tracklets) -> Array:
     near = VIEW * place * np.sqrt(shape) * RETURN_SECONDS / (seconds + 0.5)
     anywhere = seconds**2 / (seconds**2 + CROSSING_SECONDS**2)
     odds = np.log(near + anywhere + 1e-4)
+    # Animals come and go through the same doors. One that only stayed hidden on the spot would look as it did.
+    odds += np.clip((seconds - 3) / 4, 0, 1) * np.clip(4 * likeness, -np.maximum(odds, 0), 0)
 
     odds += (tracklets.ids[:, None] == tracklets.predecessors) * TRUST * tracklets.margins
     return np.where(gaps > 0, odds, -np.inf)

@@ -76,7 +76,7 @@ def move(
     updates, revisions, spans, touched, regathered = [], [], [], set(), set()
     for row, guess, confidence in zip(rows, guesses, confidences, strict=True):
         animal = guess if confidence >= SURE else None
-        if (animal, guess) == (row.animal, row.guess) and abs(confidence - row.confidence) < 0.01:
+        if (animal, guess, int(100 * confidence)) == (row.animal, row.guess, int(100 * row.confidence)):
             continue
         updates.append({"key": row.id, "animal": animal, "guess": guess, "confidence": confidence})
         if guess != row.guess:

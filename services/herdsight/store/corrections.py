@@ -75,6 +75,7 @@ def merge(journal: Journal, number: int, into: int) -> Done:
             f"animals {number} and {into} were in view together for {seconds:.0f} s: correct those tracklets first"
         )
         raise HerdsightError(message, Reason.CONFLICT)
+    anchor(journal, into)
     leave(journal, old, merged_into=into)
     vouch(journal, herd, into, name=kept.name or old.name)
     give_tag(journal, herd, into, old.tag or "")
@@ -84,7 +85,6 @@ def merge(journal: Journal, number: int, into: int) -> Done:
         journal.set(tracklets, {"id": key}, hint=into)
     journal.place([row for row in rows if not row.animal], (None, 0.0, False))
     journal.place([row for row in rows if row.animal], (into, 1.0, True))
-    anchor(journal, into)
     return f"Merged animal {number} into animal {into}", into
 
 

@@ -65,8 +65,7 @@ def load(db: Connection, herd: str, free: ColumnElement[bool]) -> Evidence:
     every = [*rows.values(), *around.values()]
 
     elsewhere = select(tracklets.c.id).where(tracklets.c.herd == herd, tracklets.c.guess == animals.c.number, ~free)
-    anchored = (animals.c.vouched | elsewhere.exists()).label("anchored")
-    roll = select(*animals.c["number", "leave_time", "founder"], anchored)
+    roll = select(*animals.c["number", "leave_time", "founder", "vouched"], elsewhere.exists().label("used"))
     members = db.execute(roll.where(animals.c.herd == herd).order_by(animals.c.number)).all()
     # The camera that made an animal defines it. What others have made of it since must not rename it there.
     founded = {row.number for row in members if row.founder in rows and rows[row.founder].guess == row.number}
@@ -93,7 +92,8 @@ def load(db: Connection, herd: str, free: ColumnElement[bool]) -> Evidence:
 
     leave_times = np.array([np.inf if row.leave_time is None else row.leave_time for row in members])
     row = herds.get(db, herd)
-    group = Herd(column(members, "number"), column(members, "anchored", bool), leave_times, row.size, row.threshold)
+    kept = np.array([each.vouched or (each.used and each.number not in founded) for each in members], bool)
+    group = Herd(column(members, "number"), kept, leave_times, row.size, row.threshold)
     return Evidence(row.version, row.embedder, rows, found, np.array([row.camera for row in every]), gallery, group)
 
 

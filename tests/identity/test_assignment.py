@@ -1,0 +1,82 @@
+"""Joint assignment and regrouping, on made-up embeddings."""
+
+from dataclasses import replace
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from herdsight.identity.assignment import SURE, assign
+from herdsight.identity.evidence import Herd, Tracklets, unit
+from herdsight.identity.grouping import regroup
+
+NONE = np.zeros(0, int)
+EMPTY = Herd(NONE, NONE > 0, NONE * 1.0, None, 0.6)
+
+
+def visits(seed, animals, count, noise):
+    """Each animal comes into view `count` times, anywhere. Returns the tracklets and their true animals."""
+    random = np.random.default_rng(seed)
+    truth = np.repeat(np.arange(animals), count)
+    edges = random.uniform(1, 40, (animals, 2 * count)).cumsum(axis=1)
+    looks = unit(unit(random.normal(size=(animals, 32)))[truth] + noise * unit(random.normal(size=(len(truth), 32))))
+    boxes = np.c_[random.uniform(0, 600, (len(truth), 2)), np.full((len(truth), 2), 80)]
+    zeros, starts, ends = np.zeros(len(truth), int), edges[:, ::2].ravel(), edges[:, 1::2].ravel()
+    ids, sizes = 1 + np.arange(len(truth)), (5 * (ends - starts)).astype(int)
+    return Tracklets(
+        ids, zeros, 0.95 * looks, zeros + 6, starts, ends, sizes, boxes, boxes, zeros, zeros * 1.0, zeros, zeros > 0
+    ), truth
+
+
+def regrouped(tracklets, herd=EMPTY):
+    found = regroup(tracklets, np.zeros(len(tracklets)), tracklets[NONE].gallery, herd)
+    return found[np.argsort(found.ids)]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(0, 1000), st.integers(1, 6), st.floats(0, 3), st.none() | st.integers(1, 8))
+def test_no_animal_is_in_two_places_and_the_ceiling_holds(seed, animals, noise, size):
+    tracklets, _ = visits(seed, animals, 5, noise)
+    at_once = (tracklets.starts[:, None] <= tracklets.ends) & (tracklets.ends[:, None] >= tracklets.starts)
+    online = assign(tracklets, tracklets[NONE].gallery, replace(EMPTY, size=size))
+    for found in (online[np.argsort(online.ids)], regrouped(tracklets, replace(EMPTY, size=size))):
+        same = (found.animals[:, None] == found.animals) & (found.animals != 0) & ~np.eye(len(found), dtype=bool)
+        assert not (same & at_once).any()
+        assert len(set(found.animals) - {0}) <= (size or np.inf)
+        assert ((found.confidences >= 0) & (found.confidences <= 1)).all()
+
+
+def test_regrouping_finds_the_herd_over_many_windows():
+    tracklets, truth = visits(1, 12, 40, 0.6)
+    found = regrouped(tracklets)
+    assert len(set(zip(found.animals, truth, strict=True))) == len(set(found.animals)) == 12
+
+
+def test_regrouping_keeps_numbers_and_what_people_fixed():
+    tracklets, truth = visits(2, 4, 10, 0.5)
+    animals = np.where(np.arange(40) % 5 == 1, 0, truth + 11)
+    animals[0] = 12  # a person insists, against its look
+    animals[10:20][tracklets.starts[10:20] <= tracklets.ends[0]] = 0
+    herd = Herd(np.arange(11, 15), np.zeros(4, bool), np.full(4, np.inf), 4, 0.6)
+    found = regrouped(replace(tracklets, animals=animals, fixed=np.arange(40) == 0), herd)
+    assert 1 not in found.ids
+    assert (found.animals[19:] == truth[20:] + 11).all()
+
+
+def test_a_wrong_name_is_rarer_than_unknown_where_looks_are_poor():
+    wrong = unknown = 0
+    for seed in range(4):
+        tracklets, truth = visits(seed, 8, 30, 1.6)
+        known = np.arange(len(truth)) % 30 < 10
+        herd = Herd(np.arange(1, 9), np.ones(8, bool), np.full(8, np.inf), 8, 0.3)
+        later = replace(
+            tracklets,
+            starts=tracklets.starts + 1e4 * np.arange(len(truth)),
+            ends=tracklets.ends + 1e4 * np.arange(len(truth)),
+        )
+        found = assign(later[~known], replace(tracklets, animals=truth + 1)[known].gallery, herd)
+        named = found.confidences >= SURE
+        wrong += (found.animals[named] != truth[found.ids - 1][named] + 1).sum()
+        unknown += (~named).sum()
+    print(wrong, unknown)
+    assert wrong < unknown < 300

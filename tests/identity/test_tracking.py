@@ -1,0 +1,90 @@
+"""The trackers, and camera-motion compensation."""
+
+import cv2
+import numpy as np
+import pytest
+
+from herdsight.boxes import Detections
+from herdsight.settings import CameraSettings, Settings
+from herdsight.simulation.pen import Pen
+from herdsight.store.database import state_url
+from herdsight.tracking.tracker import Tracker
+from herdsight.video.warp import CameraMotion
+from tests.support.scenes import film, herd_of, open_barn
+
+
+@pytest.mark.parametrize("fps", [5, 1])
+def test_tracklets_are_pure_and_long_on_the_simulated_pen(fps):
+    tracker, pairs, embedded = Tracker(), [], 0
+    for frame in Pen(seconds=300, animals=10, seed=5, fps=fps, pace=3).frames():
+        update = tracker.update(frame.time, frame.detections)
+        pairs += [
+            (key, frame.animals[row])
+            for key, row in zip(update.tracklets, frame.sources, strict=True)
+            if key and row >= 0
+        ]
+        embedded += len(update.embed)
+    counts = np.zeros(np.max(pairs, axis=0) + 1)
+    np.add.at(counts, tuple(np.transpose(pairs)), 1)
+    assert counts.max(axis=1).sum() / counts.sum() > 0.98
+    assert len(pairs) / fps / counts.any(axis=1).sum() > 8  # seconds a tracklet
+    assert embedded < 300 * 10 * 0.4
+
+
+def test_a_doubtful_crossing_is_cut():
+    tracker, cuts = Tracker(), []
+    for step in range(60):
+        left = max(0, abs(30 - step) - 5) * 4
+        cuts += tracker.update(
+            step / 5, Detections.plain([[200 - left, 0, 300 - left, 80], [201 + left, 1, 301 + left, 81]], [1, 1])
+        ).cuts
+    assert {1, 2} <= {cut.predecessor for cut in cuts}
+
+
+def test_a_checkpoint_goes_on_exactly():
+    frames, whole, resumed = list(Pen(seconds=40, pace=4).frames()), Tracker(), Tracker()
+    for frame in frames[:100]:
+        whole.update(frame.time, frame.detections)
+    resumed.reset(whole.checkpoint())
+    for frame in frames[100:]:
+        first, second = (tracker.update(frame.time, frame.detections) for tracker in (whole, resumed))
+        assert (first.tracklets.tolist(), first.embed.tolist(), first.cuts) == (
+            second.tracklets.tolist(),
+            second.embed.tolist(),
+            second.cuts,
+        )
+
+
+def test_strongsort_follows_looks_where_motion_misleads():
+    def last_ids(tracker):
+        for step in range(20):
+            boxes = Detections.plain([[100, 0, 200, 80], [106, 0, 206, 80]], [0.6, 0.6])
+            ids = tracker.update(step / 5, boxes, np.eye(2)[:: 1 if step < 10 else -1]).tracklets
+        return ids.tolist()
+
+    assert last_ids(Tracker(strongsort=True)) == [2, 1]
+
+
+def textured():
+    return cv2.GaussianBlur(np.random.default_rng(0).integers(0, 255, (270, 480, 3), np.uint8), (0, 0), 4) * np.uint8(5)
+
+
+def test_ecc_finds_how_the_camera_moved():
+    motion, warp = CameraMotion(), cv2.getRotationMatrix2D((240, 135), 1.5, 1) + [[0, 0, 22], [0, 0, -9]]
+    motion.step(textured())
+    found = motion.step(cv2.warpAffine(textured(), warp, (480, 270), borderMode=cv2.BORDER_REFLECT))
+    assert np.abs((found - warp) @ [240, 135, 1]).max() < 1.5
+
+
+def test_strongsort_holds_tracklets_on_a_shaking_camera_only_with_ecc(tmp_path):
+    def shaking(time, image, boxes):
+        shift = 36 * (round(5 * time) % 2)
+        scene = np.where((image == (90, 110, 120)).all(axis=2, keepdims=True), textured(), image)
+        return np.roll(scene, shift, axis=1), Detections.plain(boxes.boxes + [shift, 0, shift, 0], boxes.scores)
+
+    cameras = {name: CameraSettings(tracker="strongsort", moving=name == "moving") for name in ("moving", "fixed")}
+    frames = film(herd_of(0, 1, 6), 4, effect=shaking)
+    with open_barn(state_url(tmp_path), Settings(cameras=cameras)) as barn:
+        moving, fixed = (barn.play(frames, name, herd=name) for name in cameras)
+    assert len(moving.final) == 3 < len(fixed.final)
+    assert all(result.embedded_count >= 3 for result in moving.results)
