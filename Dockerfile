@@ -5,6 +5,7 @@ ARG TORCH_INDEX=""
 
 ENV PATH=/opt/herdsight/venv/bin:$PATH \
     HERDSIGHT_CACHE=/opt/herdsight/models \
+    HF_HUB_CACHE=/opt/herdsight/models/hub \
     PYTHONUNBUFFERED=1
 
 COPY pyproject.toml README.md LICENSE /opt/herdsight/source/
@@ -15,12 +16,13 @@ RUN python -m venv /opt/herdsight/venv \
     && pip install --no-cache-dir '/opt/herdsight/source[train]' \
     && pip install --no-cache-dir --no-deps --force-reinstall opencv-python-headless
 
-# The default models are part of the image, so that no pod needs the internet.
+# The default models, and the weights that self-training starts from, stay in the image, so no pod needs the internet.
 RUN HF_HOME=/tmp/hub herdsight models --out /tmp/repository \
-    && rm -rf /tmp/hub /tmp/repository \
+    && rm -rf /tmp/hub /tmp/repository "$HF_HUB_CACHE"/models--facebook--* \
     && chmod -R a+rX /opt/herdsight/models \
     && useradd --uid 10001 --home-dir /tmp herdsight
 
+ENV HF_HUB_OFFLINE=1
 USER 10001
 ENTRYPOINT ["herdsight"]
 CMD ["--help"]

@@ -2,8 +2,11 @@
 
 import base64
 import json
+import os
+import ssl
 import urllib.request
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import yaml
@@ -42,8 +45,11 @@ class Release:
     def kubectl(self, *arguments, **options):
         return kubectl(f"--namespace={self.namespace}", *arguments, **options).stdout
 
-    def get(self, *what):
-        return json.loads(self.kubectl("get", *what, "--output=json"))
+    def get(self, path, group="api/v1"):
+        """Tests poll with this, and kubectl would take a core to do so."""
+        server, token, trust = api_access()
+        url = f"{server}/{group}/namespaces/{self.namespace}/{path}"
+        return json.loads(fetch(urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"}), trust))
 
     def helm(self, verb, *arguments, version=4, values=None):
         where = "herdsight", f"--namespace={self.namespace}", "--timeout=5m"
@@ -59,13 +65,13 @@ class Release:
 
     def pods(self, component=None):
         """Those that are not leaving, oldest first."""
-        pods = self.get("pods", f"--selector=app.kubernetes.io/component{f'={component}' if component else ''}")
+        pods = self.get(f"pods?labelSelector=app.kubernetes.io/component{f'={component}' if component else ''}")
         staying = (pod for pod in pods["items"] if "deletionTimestamp" not in pod["metadata"])
         return sorted(staying, key=lambda pod: pod["metadata"]["creationTimestamp"])
 
     def scale(self, component, count):
         """Returns once that many pods are ready."""
-        self.kubectl("scale", f"deployment/herdsight-{component}", f"--replicas={count}", "--field-manager=helm")
+        self.kubectl("scale", f"deployment/herdsight-{component}", f"--replicas={count}")
         wait_until(lambda: list(map(is_ready, self.pods(component))) == [True] * count, what=component)
 
     def kill(self, pod):
@@ -75,17 +81,17 @@ class Release:
         run(server_program("ctr"), "--namespace=k8s.io", "tasks", "kill", "--signal=9", container)
 
         def replaced():
-            now = self.get("pod", pod["metadata"]["name"])["status"]["containerStatuses"][0]
+            now = self.get(f"pods/{pod['metadata']['name']}")["status"]["containerStatuses"][0]
             return now["restartCount"] > status["restartCount"] and now["ready"]
 
         wait_until(replaced, what="the restart")
 
     def secret(self, name):
-        data = self.get("secret", f"herdsight-{name}")["data"]
+        data = self.get(f"secrets/herdsight-{name}")["data"]
         return {key: base64.b64decode(value).decode() for key, value in data.items()}
 
     def address(self, component):
-        spec = self.get("service", f"herdsight-{component}")["spec"]
+        spec = self.get(f"services/herdsight-{component}")["spec"]
         return f"{spec['clusterIP']}:{spec['ports'][0]['port']}"
 
     @property
@@ -116,6 +122,14 @@ def metric(pod, name, **labels):
     return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
 
 
-def fetch(url):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=30) as response:
+@cache
+def api_access():
+    config = yaml.safe_load(Path(os.environ["KUBECONFIG"]).read_text())
+    cluster, user = config["clusters"][0]["cluster"], config["users"][0]["user"]
+    trust = ssl.create_default_context(cadata=base64.b64decode(cluster["certificate-authority-data"]).decode())
+    return cluster["server"], user["token"], urllib.request.HTTPSHandler(context=trust)
+
+
+def fetch(url, *handlers):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({}), *handlers).open(url, timeout=30) as response:
         return response.read().decode()

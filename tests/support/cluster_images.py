@@ -31,9 +31,10 @@ def import_images(folder):
     run("gcc", "-static", "-x", "c", "-o", folder / "pause", "-", text=PAUSE)
     triton, environment = triton_program(folder / "backends")
     exports = "".join(f"export {name}={value}\n" for name, value in environment.items())
+    hub = f"HF_HUB_OFFLINE=1 HF_HUB_CACHE={folder / 'hub'}"  # as in the Dockerfile
     programs = {
         "pause": (folder / "pause").read_bytes(),
-        "herdsight": f'#!/bin/sh\nexec {sys.executable} -m herdsight "$@"\n'.encode(),
+        "herdsight": f'#!/bin/sh\nexport {hub}\nexec {sys.executable} -m herdsight "$@"\n'.encode(),
         "postgres-entry": POSTGRES.encode(),
         "tritonserver": f'#!/bin/sh\n{exports}exec {" ".join(triton)} "$@"\n'.encode(),
     }

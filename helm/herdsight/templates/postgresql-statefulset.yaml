@@ -14,7 +14,13 @@ spec:
       containers:
         - name: postgresql
           image: {{ quote .Values.postgresql.image }}
-          args: [postgres, -c, max_connections=300]
+          args:
+            - postgres
+            - --max_connections=300
+            # A gateway whose node is lost would otherwise hold its herd's lock for two hours.
+            - --tcp_keepalives_idle=5
+            - --tcp_keepalives_interval=2
+            - --tcp_keepalives_count=3
           env:
             - {name: PGDATA, value: /var/lib/postgresql/herdsight}
             - {name: POSTGRES_USER, value: herdsight}

@@ -1,6 +1,5 @@
 """Shares what a gateway has seen of its cameras through the store, and keeps the gauges of cameras and herds."""
 
-import asyncio
 import logging
 import time
 from collections.abc import Mapping
@@ -31,11 +30,9 @@ class Gauges:
         self._shown: dict[Gauge, set[tuple[str, ...]]] = {}
         self._counted, self._herds, self._fault = 0.0, set[str](), ""
 
-    async def run(self) -> None:
-        while True:
-            await self._exchange()
-            self._show_cameras()
-            await asyncio.sleep(REPORT_SECONDS)
+    async def report(self) -> None:
+        await self._exchange()
+        self._show_cameras()
 
     async def _exchange(self) -> None:
         news, fault = self._watch.take_news(), ""

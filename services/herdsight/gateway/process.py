@@ -15,7 +15,7 @@ from herdsight.gateway import chores
 from herdsight.gateway.adaptation import can_train
 from herdsight.gateway.cameras import Cameras, Sharing
 from herdsight.gateway.context import Gateway
-from herdsight.gateway.gauges import Gauges
+from herdsight.gateway.gauges import REPORT_SECONDS, Gauges
 from herdsight.gateway.history import Historian
 from herdsight.gateway.hosts import (
     Wiring,
@@ -104,8 +104,8 @@ async def run_gateway(door: Door, wiring: Wiring, options: GatewayOptions) -> No
         await stack.enter_async_context(listening("gateway", gateway_host(gateway, historian, watch), door))
 
         cameras = asyncio.create_task(Cameras(gateway, watch, sharing).run())
-        work = historian.run(), Gauges(gateway, watch).run(), *duties_of(gateway, wiring, options)
-        duties = list(map(asyncio.create_task, work))
+        reporting = chores.every(REPORT_SECONDS, Gauges(gateway, watch).report)
+        duties = list(map(asyncio.create_task, [historian.run(), reporting, *duties_of(gateway, wiring, options)]))
         stopping = asyncio.create_task(stop_signal())
         # None of them ends by itself, so one that does has failed, and the process must not go on without it.
         done, _ = await asyncio.wait([stopping, cameras, *duties], return_when=asyncio.FIRST_COMPLETED)

@@ -21,7 +21,9 @@ async def keep_reloading(what: str, reload: Callable[[], object]) -> None:
         try:
             await asyncio.to_thread(reload)
             last = ""
-        except (HerdsightError, OSError) as error:
-            if str(error) != last:
-                log.error("the earlier %s stay in use: %s", what, error)
-            last = str(error)
+        except Exception as error:
+            # Another library's message could quote the file, and so a password.
+            fault = str(error) if isinstance(error, HerdsightError | OSError) else type(error).__name__
+            if fault != last:
+                log.error("the earlier %s stay in use: %s", what, fault)
+            last = fault
