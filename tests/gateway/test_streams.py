@@ -187,7 +187,7 @@ def test_a_resend_counts_once(any_barn):
     assert (second.started[0].committed_sequence_number, second.started[0].epoch) == (25, 2)
     assert second.statuses == [RECALLED] * 15 + [TRACKED] * 15
     assert second.tracklets(0) == second.tracklets(-1) == first.tracklets(0)
-    assert counted(any_barn)[0] == 80
+    assert counted(any_barn) == (80, 7.8)
 
 
 def test_backfill_that_overlaps_counts_once_and_keeps_names(any_barn):
@@ -298,7 +298,7 @@ def test_the_client_resumes_video_across_a_restart_and_the_herd_survives(tmp_pat
         with open_barn(state_url(tmp_path), listen=address) as barn:
             restarted.set()
             played = playing.result(60)
-            assert counted(barn)[0] == 300
+            assert counted(barn) == (300, 19.8)
     assert len(played.started) == 2
     assert sorted(each.sequence_number for each in played.results) == list(range(1, 101))
     assert set(played.statuses) == {TRACKED}

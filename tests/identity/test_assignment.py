@@ -29,7 +29,7 @@ def visits(seed, animals, count, noise):
 
 
 def regrouped(tracklets, herd=EMPTY):
-    found = regroup(tracklets, np.zeros(len(tracklets)), tracklets[NONE].gallery, herd)
+    found = regroup(tracklets, np.zeros(len(tracklets)), tracklets[tracklets.fixed].gallery, herd)
     return found[np.argsort(found.ids)]
 
 
@@ -78,5 +78,4 @@ def test_a_wrong_name_is_rarer_than_unknown_where_looks_are_poor():
         named = found.confidences >= SURE
         wrong += (found.animals[named] != truth[found.ids - 1][named] + 1).sum()
         unknown += (~named).sum()
-    print(wrong, unknown)
     assert wrong < unknown < 300

@@ -69,7 +69,7 @@ def test_an_animal_that_lies_for_two_hours_while_its_score_dips_is_one(barn):
     times = np.arange(0, 7200, 8.0)
     scores = np.where(times // 600 % 2, 0.25, 0.8)
     frames = [
-        make_frame(number, START + time, None, Detections.plain([100, 100, 200, 160] + noise.normal(0, 2, 4), [score]))
+        make_frame(number, START + time, None, Detections.plain(noise.normal([100, 100, 200, 160], 2), [score]))
         for number, (time, score) in enumerate(zip(times, scores, strict=True), 1)
     ]
     played = barn.play(frames)

@@ -70,7 +70,7 @@ def textured():
 
 
 def test_ecc_finds_how_the_camera_moved():
-    motion, warp = CameraMotion(), cv2.getRotationMatrix2D((240, 135), 1.5, 1) + [[0, 0, 22], [0, 0, -9]]
+    motion, warp = CameraMotion(), cv2.getRotationMatrix2D((240, 135), 1.5, 1) + np.array([[0, 0, 22], [0, 0, -9]])
     motion.step(textured())
     found = motion.step(cv2.warpAffine(textured(), warp, (480, 270), borderMode=cv2.BORDER_REFLECT))
     assert np.abs((found - warp) @ [240, 135, 1]).max() < 1.5
@@ -80,7 +80,7 @@ def test_strongsort_holds_tracklets_on_a_shaking_camera_only_with_ecc(tmp_path):
     def shaking(time, image, boxes):
         shift = 36 * (round(5 * time) % 2)
         scene = np.where((image == (90, 110, 120)).all(axis=2, keepdims=True), textured(), image)
-        return np.roll(scene, shift, axis=1), Detections.plain(boxes.boxes + [shift, 0, shift, 0], boxes.scores)
+        return np.roll(scene, shift, axis=1), Detections.plain(boxes.boxes + np.tile([shift, 0], 2), boxes.scores)
 
     cameras = {name: CameraSettings(tracker="strongsort", moving=name == "moving") for name in ("moving", "fixed")}
     frames = film(herd_of(0, 1, 6), 4, effect=shaking)

@@ -77,16 +77,16 @@ class VideoFile:
                     content.update(bytes(packet))
             promised = stream.frames / rate if fps else float((stream.duration or 0) * (stream.time_base or 0))
             promised = promised or (0 if fps or container.streams.audio else (container.duration or 0) / av.time_base)
-            packed = stream.codec_context.name in CODEC_NUMBERS and container.format.name != "avi"
+            packed, timed = stream.codec_context.name in CODEC_NUMBERS, container.format.name != "avi"
         stamps, self._keyframes, hidden = np.array(packets, float).reshape(-1, 3).T
         hidden = hidden.astype(bool) | (self._keyframes.cumsum() == 0)
         self.frame_count, self._content = int((~hidden).sum()), content.hexdigest()
         upright = self._first_is_upright()
         shown = np.sort(stamps[~hidden])
         steady = bool(len(shown) and (np.diff(shown) > 0).all() and (np.diff(stamps) > -17 / min(rate, 25)).all())
-        self._as_packets = packed and upright and steady
+        self._as_packets = packed and upright and steady and timed
         self._numbers = np.where(hidden, 0, np.searchsorted(shown, stamps) + 1)
-        self._seconds = (self._numbers - 1) / rate if fps or not steady else stamps - shown[0]
+        self._seconds = (self._numbers - 1) / rate if fps or not (steady and timed) else stamps - shown[0]
         self.duration = float(self._seconds.max()) + 1 / rate
         if promised > self.duration + max(1, 3 / rate):
             console.print(

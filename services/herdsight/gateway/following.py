@@ -40,7 +40,7 @@ class Follower:
         tracker = TRACKER_STRONGSORT if self._strongsort else TRACKER_UNSPECIFIED
         start = TrackingStart(tracker=tracker, checkpoint=stream.checkpoint)
         self.link = TrackingLink(gateway.peers.tracking, start, patience)
-        self.ledger, self.names = Ledger(opened.recent), Names()
+        self.ledger, self.names = Ledger(opened.recent, opened.run), Names()
         self.models = {"detector": stream.detector, "posture_model": stream.posture_model}
         self.ended: list[int] = []
         self.last_birth = self.last_crop = (stream.clock or {}).get("tracked", -math.inf)

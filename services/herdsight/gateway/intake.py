@@ -127,14 +127,14 @@ class Intake:
         stated, before = to_seconds(frame.capture_time), clock.last
         job.time = stated + stream.shift + clock.offset
         resent = job.number <= self._answered_before and before is not None and job.time <= before
-        if decoded.error:
-            raise decoded.error
         if frame.skip:
             job.status, job.picture = pb.FRAME_STATUS_SKIPPED, None
             return False
         if resent or job.number <= stream.committed:
             job.status = pb.FRAME_STATUS_RECALLED
             return job.own is not None
+        if decoded.error:
+            raise decoded.error
         if job.picture is None and job.own is None:
             raise HerdsightError("a frame needs pixels or its own boxes", Reason.BAD_FRAME)
         if self._max_fps and before is not None and before < job.time and same_slot(before, job.time, self._max_fps):

@@ -29,11 +29,11 @@ class Entry:
 
 
 class Ledger:
-    def __init__(self, recent: Iterable[Row[Any]]) -> None:
-        """`recent` are the stored tracklets that the tracker may go on with."""
+    def __init__(self, recent: Iterable[Row[Any]], run: Row[Any] | None) -> None:
+        """`recent` and `run` are the stored tracklets and coverage that the stream may go on with."""
         self._entries: dict[int, Entry] = {}
         self._changed: set[int] = set()
-        self._run: dict[str, Any] | None = None
+        self._run: dict[str, Any] | None = run._asdict() if run else None
         self._batch = Batch()
         for row in recent:
             first, last = np.frombuffer(row.ends, "<f4").reshape(2, 4).tolist()

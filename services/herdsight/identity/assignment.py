@@ -17,7 +17,7 @@ SURE = 0.5  # with less confidence, a tracklet is reported as unknown
 # Log odds that an animal which comes into view is new, against its being any of those out of view. They fall as the
 # herd's animals are seen again and again.
 NEW = -1.0
-NOBODY = -6.0  # the same for a long tracklet that is no animal of the herd, with no room for a new one
+NOBODY = -6.0  # the same for a long tracklet that is no animal of the herd
 GHOST = 1.5  # the same for a tracklet of no substance that is no animal at all
 LEAST_SUBSTANCE = 3.5  # to found an animal: four boxes, over more than a second
 HINT = 12.0
@@ -52,7 +52,7 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
     empty = ~herd.anchored & ~hinted.any(axis=0) & ~own[tracklets.fixed].any(axis=0)
     founding = own & (own.cumsum(axis=0) == 1) & empty
     room = len(tracklets) if herd.size is None else herd.size - int((present & ~empty).sum())
-    founders = np.flatnonzero(free & ~founding.any(axis=1) & (chain_substance > LEAST_SUBSTANCE) & (room > 0))
+    founders = np.flatnonzero(free & ~founding.any(axis=1) & (chain_substance > LEAST_SUBSTANCE))
     founding = np.hstack([founding & allowed, np.arange(len(tracklets))[:, None] == founders])
     new = NEW - np.log(max(1, ((looks.animals > 0) & (looks.crop_counts > 1)).sum() / max(1, len(herd.numbers))))
 
@@ -67,9 +67,15 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
         links=links,
         empty=np.append(empty, np.ones(len(founders), bool)),
         room=room,
+        excess=NOBODY,
     )
     slots, confidences = search(problem)
-    animals = np.concatenate([herd.numbers, -1 - np.arange(len(founders)), [0]]).astype(int)[slots]
+    names = np.concatenate([herd.numbers, -1 - np.arange(len(founders)), [0]]).astype(int)
+    # Past the ceiling, those that were seen least are nobody. One that has a name gives way only to a clear better.
+    seen = np.bincount(slots % len(names), tracklets.box_counts * np.where(own.any(axis=1), 1.5, 1), len(names))
+    born = np.flatnonzero(problem.empty & (seen[:-1] > 0))
+    names[born[np.argsort(-seen[born], kind="stable")][max(0, room) :]] = 0
+    animals = names[slots]
     animals = keep_numbers(animals[free], tracklets[free], herd.numbers[empty])
     return Assignment(tracklets.ids[free], animals, np.where(animals != 0, confidences[free], 0))
 

@@ -20,6 +20,7 @@ class Problem:
     links: Array  # tracklets × tracklets: of following another in its slot
     empty: Array  # the slots that stand for animals that may not exist
     room: int  # how many of those may be filled
+    excess: float  # of filling one more than that
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def forward(problem: Problem) -> list[Step]:
         gains[:, -1] = unknown
         vacant = empty & (lasts < 0)
         if count and empty.any():
-            first = np.where((births < problem.room)[:, None], birth, -np.inf)
+            first = birth + problem.excess * (births >= problem.room)[:, None]
             np.copyto(gains[:, :-1], first, where=vacant[:, :-1])
         totals = (gains + scores[:, None]).ravel()
         ways = np.flatnonzero(totals >= totals.max() - DEPTH)

@@ -33,6 +33,7 @@ class Opening:
 class Opened:
     stream: Row[Any]
     recent: list[Row[Any]]  # the tracklets that its tracker may go on with
+    run: Row[Any] | None  # its latest coverage
     unset_clock_end: float | None  # the camera's latest time on a clock that was never set
 
 
@@ -82,7 +83,9 @@ def open_stream(db: Connection, opening: Opening) -> Opened:
     recent = db.execute(select(tracklets).where(numbers, tracklets.c.open | (tracklets.c.end_time >= since))).all()
     unset = select(func.max(coverage.c.end_time)).where(coverage.c.herd == herd, coverage.c.camera == camera)
     unset_end = None if stream.backfill else db.scalar(unset.where(coverage.c.end_time < UNSET_CLOCK))
-    return Opened(stream, list(recent), unset_end)
+    runs = select(*coverage.c["start_time", "end_time", "alive"]).where(coverage.c.stream == stream.id)
+    run = db.execute(runs.order_by(coverage.c.start_time.desc()).limit(1)).first()
+    return Opened(stream, list(recent), run, unset_end)
 
 
 def shift_of(db: Connection, opening: Opening) -> float:

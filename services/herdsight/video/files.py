@@ -29,13 +29,20 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         raise HerdsightError(f"{path} is not a video, or was cut off before its index was written") from None
     with container:
         videos = container.streams.video
-        if container.format.name in NOT_VIDEO or not videos or not videos[0].codec_context or not videos[0].width:
+        if (
+            container.format.name in NOT_VIDEO
+            or not videos
+            or not videos[0].codec_context
+            or not videos[0].codec_context.width
+        ):
             raise HerdsightError(f"{path} holds no video")
         videos[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         yield container, videos[0]
 
 
 def stated_rate(stream: av.VideoStream) -> float:
+    if av.format.Flags.no_timestamps.value & stream.container.format.flags:  # a bare stream, where FFmpeg assumes 25
+        return float(stream.codec_context.framerate or 25)
     return float(stream.average_rate or stream.guessed_rate or 25)
 
 
@@ -43,6 +50,7 @@ def read_video(path: Path, fps: float | None = None) -> Iterator[tuple[float, Im
     """Yield each frame upright, with its seconds from the first. Damaged packets are passed over."""
     with open_video(path) as (container, stream):
         first: float | None = None
+        counting = bool(fps) or container.format.name == "avi"  # AVI has no presentation times
         step, seconds = 1 / (fps or stated_rate(stream)), None
         for packet in container.demux(stream):
             try:
@@ -51,7 +59,7 @@ def read_video(path: Path, fps: float | None = None) -> Iterator[tuple[float, Im
                 continue
             for frame in frames:
                 assert isinstance(frame, av.VideoFrame)
-                stamp = 0.0 if fps else frame.time or 0.0
+                stamp = 0.0 if counting else frame.time or 0.0
                 first = stamp if first is None else first
                 if seconds is not None and stamp - first <= seconds:  # no time, or one that repeats or restarts
                     first = stamp - seconds - step
@@ -67,15 +75,15 @@ class VideoWriter:
         self._container = av.open(f"file:{path}", "w", options={"movflags": "faststart"})
         rate = Fraction(fps).limit_denominator(1001)
         self._stream = self._container.add_stream("libx264", rate, options={"crf": "23", "preset": "superfast"})
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.codec_context.time_base = Fraction(1, 90000)
+        self._codec = self._stream.codec_context
+        self._codec.pix_fmt, self._codec.time_base = "yuv420p", Fraction(1, 90000)
         self._fps, self._count, self._last = fps, 0, -1
 
     def write(self, image: Image, seconds: float | None = None) -> None:
         """Add a frame, by default one step after the last."""
         if not self._count:
-            self._stream.height, self._stream.width = (max(2, side - side % 2) for side in image.shape[:2])
-        frame = av.VideoFrame.from_ndarray(resize(image, self._stream.width, self._stream.height), format="bgr24")
+            self._codec.height, self._codec.width = (max(2, side - side % 2) for side in image.shape[:2])
+        frame = av.VideoFrame.from_ndarray(resize(image, self._codec.width, self._codec.height), format="bgr24")
         self._last = max(self._last + 1, round(90000 * (self._count / self._fps if seconds is None else seconds)))
         frame.pts, frame.time_base = self._last, Fraction(1, 90000)
         self._count += 1
