@@ -28,7 +28,7 @@ def train_goat(
     rng = np.random.default_rng(seed)
     images, labels = fill(squares(photos.images, DESIGN.size), photos.labels, rng)
     network = Network(DESIGN)
-    classifier = nn.Linear(network.outputs, len(photos.names)).to(DEVICE)
+    classifier = nn.Linear(DESIGN.outputs, len(photos.names)).to(DEVICE)
     steps = math.ceil(len(images) / BATCH)
     batches = iter(np.concatenate([epoch(labels, steps, rng) for _ in range(EPOCHS)]))
 

@@ -31,6 +31,7 @@ from herdsight.training.embedder.network import (
     to_model,
 )
 from herdsight.training.embedder.tracklets import least_similarity, spread
+from herdsight.training.embedder.whitening import whiten
 
 MINUTES = 10
 BATCH = 48
@@ -53,11 +54,13 @@ class Plan:
     twins: bool = False  # a class's mirror image is a class of its own, which doubles the coats to learn from
 
 
-EMBEDDER_UPRIGHT = Plan(Design(size=64, outputs=None, cells=2), Changes(turned=0))
-EMBEDDER_OVERHEAD = Plan(Design(size=48, outputs=None, turns=4), Changes(), twins=True)
-POSTURE_UPRIGHT = Plan(Design(size=72, levelled=False), Changes(turned=0, mirrored=0.5, covered=0, warp=0.07))
+EMBEDDER_UPRIGHT = Plan(Design(size=64, outputs=256, cells=4, closer=True), Changes(turned=0))
+EMBEDDER_OVERHEAD = Plan(Design(size=48, outputs=256, turns=4), Changes(), twins=True)
+POSTURE_UPRIGHT = Plan(
+    Design(size=72, levelled=False, closer=True), Changes(turned=0, mirrored=0.5, covered=0, warp=0.07)
+)
 POSTURE_OVERHEAD = Plan(
-    replace(POSTURE_UPRIGHT.design, turns=4), replace(POSTURE_UPRIGHT.changes, turned=1, squarely=True)
+    replace(POSTURE_UPRIGHT.design, turns=4, closer=False), replace(POSTURE_UPRIGHT.changes, turned=1, squarely=True)
 )
 
 
@@ -70,19 +73,19 @@ class Course:
         images, labels = squares(photos.images, self.plan.design.size * 4 // 3), photos.labels
         if self.plan.twins:
             images, labels = np.r_[images, images[:, :, ::-1]], np.r_[labels, labels + len(photos.names)]
-        self.classes = labels.max() + 1
-        self._images, self._members = images, [np.flatnonzero(labels == label) for label in range(self.classes)]
+        self.labels, self.classes = labels, labels.max() + 1
+        self.images, self._members = images, [np.flatnonzero(labels == label) for label in range(self.classes)]
         roots = np.sqrt(np.bincount(labels))  # so that a thin class is neither drowned nor learnt by heart
-        self._odds, self._rng = roots / roots.sum(), np.random.default_rng(recipe.seed)
+        self._odds, self.rng = roots / roots.sum(), np.random.default_rng(recipe.seed)
         self._budget = loop.Budget(recipe.minutes or MINUTES)
 
     def fit(self, network: nn.Module, loss: Callable[[Tensor, Tensor], Tensor], checkpoint: Path) -> None:
         """`loss` takes a batch of inputs, drawn in pairs of one class, and their labels."""
 
         def batch_loss(used: float) -> Tensor:
-            labels = self._rng.choice(self.classes, BATCH // 2, p=self._odds).repeat(2)
-            images = self._images[[self._rng.choice(self._members[label]) for label in labels]]
-            changed = augment(images, self.plan.design.size, self.plan.changes, self._rng)
+            labels = self.rng.choice(self.classes, BATCH // 2, p=self._odds).repeat(2)
+            images = self.images[[self.rng.choice(self._members[label]) for label in labels]]
+            changed = augment(images, self.plan.design.size, self.plan.changes, self.rng)
             return loss(as_input(changed), torch.from_numpy(labels).to(loop.DEVICE))
 
         outcome = loop.fit(network, quick_optimizer(network), batch_loss, self._budget, checkpoint=checkpoint)
@@ -107,17 +110,20 @@ def train_embedder(photos: Photos, recipe: Recipe, out: Path) -> None:
 
 
 def _train_default(photos: Photos, recipe: Recipe, checkpoint: Path) -> Network:
-    """The losses see a projection, which is then dropped: it keeps only what parts the animals that it was taught."""
+    """The losses see a projection, which keeps only what parts the taught animals; whitening replaces it."""
     course = Course(photos, EMBEDDER_UPRIGHT, EMBEDDER_OVERHEAD, recipe)
     network = Network(course.plan.design)
-    projection, centres = nn.Linear(network.outputs, PROJECTED), nn.Linear(PROJECTED, course.classes, bias=False)
+    projected = nn.Sequential(network.features(), nn.Linear(network.width, PROJECTED))
+    centres = nn.Linear(PROJECTED, course.classes, bias=False)
 
     def loss(images: Tensor, labels: Tensor) -> Tensor:
-        features, same = projection(network(images)), (labels[:, None] == labels).cpu().numpy()
+        features, same = projected(images), (labels[:, None] == labels).cpu().numpy()
         pairs, classes = contrastive(features, same, ~same), cosine_margin(features, centres.weight, labels)
         return recipe.triplet_weight * pairs + recipe.class_weight * classes
 
-    course.fit(nn.ModuleList([network, projection, centres]).to(loop.DEVICE), loss, checkpoint)
+    course.fit(nn.ModuleList([projected, centres]).to(loop.DEVICE), loss, checkpoint)
+    samples = int(np.clip(4 * len(course.images), 500, 5000))
+    whiten(network.eval(), course.images, course.labels, course.plan.changes, samples, course.rng)
     return network
 
 

@@ -14,6 +14,7 @@ from herdsight.arrays import Array, Image
 from herdsight.errors import HerdsightError
 from herdsight.inference.model import Model, ModelInfo
 from herdsight.training.defaults import EMBEDDER, UnitLength
+from herdsight.training.embedder.tracklets import unit
 from herdsight.training.export import Normalise, export
 from herdsight.training.hub import timm_network
 from herdsight.training.loop import DEVICE, autocast
@@ -27,10 +28,11 @@ STAGE_CHANNELS = (64, 128, 256, 512)
 class Design:
     size: int  # of the square input, in pixels
     stages: int = 3  # of ResNet-18's four; the last holds most weights, and knows more of ImageNet than of coats
-    outputs: int | None = 128  # None for the pooled features themselves, which tell strangers apart better
+    outputs: int = 128
     cells: int = 1  # features are pooled on a grid of this side, which keeps where a marking is
     levelled: bool = True  # each crop is brought to one brightness and contrast, and its corners are faded
-    turns: int = 1  # a finished model averages this many turned views: 1, 2 or 4
+    turns: int = 1  # a finished model averages this many turned views: 1 or 4
+    closer: bool = False  # and three closer ones: of the middle, the left and the right
     dropout: float = 0.0
 
 
@@ -61,24 +63,27 @@ class Network(nn.Module):
         resnet = list(timm_network(EMBEDDER, pretrained=pretrained).children())
         self.level = Level(design.size) if design.levelled else nn.Identity()
         self.trunk = nn.Sequential(*resnet[: 4 + design.stages])
-        features = STAGE_CHANNELS[design.stages - 1] * design.cells**2
-        self.outputs = design.outputs or features
+        self.width = STAGE_CHANNELS[design.stages - 1] * design.cells**2  # of the features
         self.head = nn.Sequential(
             nn.AdaptiveAvgPool2d(design.cells),
             nn.Flatten(),
-            nn.BatchNorm1d(features) if design.levelled else nn.Identity(),
+            nn.BatchNorm1d(self.width) if design.levelled else nn.Identity(),
             nn.Dropout(design.dropout),
-            nn.Linear(features, design.outputs) if design.outputs else nn.Identity(),
+            nn.Linear(self.width, design.outputs),
         )
         self.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    def features(self) -> nn.Module:
+        """The network without its last layer."""
+        return nn.Sequential(self.level, self.trunk, self.head[:-1]).train(self.training)
+
     def forward(self, images: Tensor) -> Tensor:
-        features: Tensor = self.head(self.trunk(self.level(images).contiguous(memory_format=torch.channels_last)))
-        return features
+        result: Tensor = self.head(self.trunk(self.level(images)))
+        return result
 
 
 class Views(nn.Module):
-    """A finished network: its mean output over turned views of each crop."""
+    """A finished network: its mean output over several views of each crop."""
 
     def __init__(self, network: Network) -> None:
         super().__init__()
@@ -86,12 +91,14 @@ class Views(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         design, views = self.network.design, [images]
-        if design.turns >= 2:
-            views.append(images.flip(2, 3))
-        if design.turns == 4:
-            views += [view.transpose(2, 3).flip(3) for view in views]
-        outputs: Tensor = self.network(torch.cat(views))
-        return outputs.view(design.turns, -1, self.network.outputs).mean(0)
+        while len(views) < design.turns:
+            views.append(views[-1].transpose(2, 3).flip(3))
+        if design.closer:
+            edge = design.size // 16
+            parts = images[..., edge:-edge, edge:-edge], images[..., : -2 * edge], images[..., 2 * edge :]
+            views += [nn.functional.interpolate(part, (design.size,) * 2, mode="bilinear") for part in parts]
+        each: Tensor = self.network(torch.cat(views))
+        return each.view(len(views), -1, design.outputs).mean(0)
 
 
 def squares(crops: Sequence[Image], size: int) -> Array:
@@ -101,17 +108,21 @@ def squares(crops: Sequence[Image], size: int) -> Array:
 def as_input(images: Array) -> Tensor:
     """A batch of square BGR crops as a network takes it."""
     normalised: Tensor = Normalise()(torch.from_numpy(images))
-    return normalised.to(DEVICE)
+    return normalised.to(DEVICE, memory_format=torch.channels_last)
 
 
-def embed(network: nn.Module, images: Array) -> Array:
-    """Unit embeddings of square crops, whether or not the network is in the middle of training."""
+def outputs(network: nn.Module, images: Array) -> Array:
+    """What a network makes of square crops, whether or not the network is in the middle of training."""
     training = network.training
     network.eval()
     with torch.no_grad(), autocast():
         rows = [network(as_input(images[start : start + 64])).float() for start in range(0, len(images), 64)]
     network.train(training)
-    return nn.functional.normalize(torch.cat(rows)).cpu().numpy()
+    return torch.cat(rows).cpu().numpy()
+
+
+def embed(network: nn.Module, images: Array) -> Array:
+    return unit(outputs(network, images))
 
 
 def to_model(network: Network, **facts: Any) -> Model:

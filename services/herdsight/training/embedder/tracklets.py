@@ -13,6 +13,7 @@ from herdsight.arrays import Array
 HELD_OUT = 10  # one tracklet in this many
 FEWEST_HELD = 8
 MOST_HELD = 150
+OUTLIERS = 6
 
 
 def unit(rows: Array) -> Array:
@@ -110,5 +111,9 @@ def separation(same: Array, different: Array) -> float:
 
 
 def least_similarity(of_two_animals: Array) -> float:
-    """The similarity that one pair of different animals in a hundred reaches, and at least a half."""
-    return float(np.clip(np.quantile(of_two_animals, 0.99), 0.5, 0.99))
+    """The similarity that one pair of different animals in a hundred reaches, and at least a half.
+
+    Among few pairs it is one in up to ten, since a single tracklet that is half hidden would otherwise decide.
+    """
+    share = np.clip(OUTLIERS / len(of_two_animals), 0.01, 0.1)
+    return float(np.clip(np.quantile(of_two_animals, 1 - share), 0.5, 0.99))
