@@ -5,6 +5,7 @@ import json
 import tempfile
 import time
 from collections import Counter
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -15,12 +16,15 @@ import cv2
 import numpy as np
 import typer
 from scipy.optimize import linear_sum_assignment
+from sqlalchemy import select
 
 from herdsight.behaviour.timeline import Activity
 from herdsight.behaviour.warnings import Kind
 from herdsight.boxes import iou
 from herdsight.settings import CameraSettings, Correction, Lens, WarningSettings
 from herdsight.simulation.days import DAY, HOUR, Change, Days
+from herdsight.store.database import Store, state_url
+from herdsight.store.schema import tracklets
 from herdsight.video.correction import Corrector
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -41,24 +45,24 @@ def read_rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file))
 
 
-def match_animals(truth: Path, result: Path) -> dict[int, int]:
-    """For each true animal, the reported one with which it shares most boxes, one to one."""
-    true, found = (np.loadtxt(path, delimiter=",", usecols=range(6), ndmin=2) for path in (truth, result))
-    true, found = true[true[:, 0] % 10 == 1], found[(found[:, 0] % 10 == 1) & (found[:, 1] > 0)]
-    shared = np.zeros((int(true[:, 1].max()) + 1, int(found[:, 1].max()) + 1 + len(np.unique(true[:, 1]))))
-    for frame in np.unique(true[:, 0]):
-        a, b = true[true[:, 0] == frame], found[found[:, 0] == frame]
-        rows, columns = np.nonzero(iou(*(np.c_[part[:, 2:4], part[:, 2:4] + part[:, 4:]] for part in (a, b))) > 0.5)
-        np.add.at(shared, (a[rows, 1].astype(int), b[columns, 1].astype(int)), 1)
-    return {int(row) + 1: int(column) + 1 for row, column in zip(*linear_sum_assignment(-shared[1:, 1:]), strict=True)}
+def match_animals(truth: Path, state: Path, origin: float, seconds: float) -> dict[int, int]:
+    """For each true animal, the reported one whose tracklets most often begin on it, one to one."""
+    true = np.loadtxt(truth, delimiter=",", usecols=range(6))
+    with closing(Store(state_url(state))) as store, store.reading() as db:
+        found = db.execute(select(tracklets).where(tracklets.c.animal.is_not(None))).all()
+    count = int(true[:, 1].max())
+    shared = np.zeros((count, count + max(row.animal for row in found)))
+    for row in found:
+        rows = true[true[:, 0] == round((row.start_time - origin) / seconds * true[-1, 0]) + 1]
+        overlaps = iou(np.frombuffer(row.ends, "<f4")[None, :4], np.c_[rows[:, 2:4], rows[:, 2:4] + rows[:, 4:]])[0]
+        shared[int(rows[overlaps.argmax(), 1]) - 1, row.animal - 1] += row.box_count
+    return {int(row) + 1: int(column) + 1 for row, column in zip(*linear_sum_assignment(-shared), strict=True)}
 
 
-def score_pen(simulated: Path, out: Path, start_time: str) -> dict[str, Any]:
-    """Each animal's errors in percent, and the passages. `out` holds `track`'s files and passages.csv."""
-    truth, numbers = (
-        json.loads((simulated / "truth.json").read_text()),
-        match_animals(simulated / "gt.txt", out / "animals.txt"),
-    )
+def score_pen(simulated: Path, out: Path, start_time: str, minutes: float) -> dict[str, Any]:
+    """Each animal's errors in percent, and the passages. `out` holds state/, animals.csv and passages.csv."""
+    truth, origin = json.loads((simulated / "truth.json").read_text()), datetime.fromisoformat(start_time).timestamp()
+    numbers = match_animals(simulated / "gt.txt", out / "state", origin, 60 * minutes)
     rows = {int(row["animal"]): row for row in read_rows(out / "animals.csv")}
     errors: dict[str, list[float]] = {}
     for true in truth["budgets"]:
@@ -70,7 +74,7 @@ def score_pen(simulated: Path, out: Path, start_time: str) -> dict[str, Any]:
             if true[name] and any(row[name] for row in rows.values()):
                 found = float(rows.get(numbers[true["animal"]], {}).get(name) or 0)
                 errors.setdefault(name, []).append(round(100 * (found / true[name] - 1), 1))
-    origin, reported = datetime.fromisoformat(start_time).timestamp(), read_rows(out / "passages.csv")
+    reported = read_rows(out / "passages.csv")
     missed = [
         true
         for true in truth["passages"]
@@ -85,9 +89,9 @@ def score_pen(simulated: Path, out: Path, start_time: str) -> dict[str, Any]:
 
 
 @app.command()
-def pen(simulated: Path, out: Path, start_time: str = "2024-05-06T06:00:00Z") -> None:
+def pen(simulated: Path, out: Path, start_time: str = "2024-05-06T06:00:00Z", minutes: float = 60) -> None:
     """Score `herdsight track` on what `herdsight simulate` wrote."""
-    print(json.dumps(score_pen(simulated, out, start_time)))
+    print(json.dumps(score_pen(simulated, out, start_time, minutes)))
 
 
 @app.command()
@@ -117,7 +121,6 @@ def warnings(variation: float = 0.1, seed: int = 1, sick: int = 200, well: int =
 @app.command()
 def budgets(animals: int = 500, days: int = 30, database: str = "") -> None:
     """Time a day's budgets over gRPC, for a day of whole hours and for one that begins on the half hour."""
-    from herdsight.store.database import state_url
     from tests.behaviour.farm import MIDNIGHT, open_farm, period
 
     with tempfile.TemporaryDirectory() as folder, open_farm(database or state_url(Path(folder))) as farm:

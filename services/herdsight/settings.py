@@ -37,7 +37,7 @@ class Zone(Section):
     kind: Literal["feed", "water", "rest"]
     polygon: Polygon
     rule: Literal["overlap", "position"] | None = None
-    share: Share = 0.15  # of the box, for the overlap rule
+    share: Share = 0.1  # of the box, for the overlap rule
 
     @property
     def by_overlap(self) -> bool:

@@ -18,7 +18,7 @@ SECONDS_APART = 12
 
 def write_detector_set(pen: Pen, folder: Path, images: int, *, feeding: bool) -> None:
     """YOLO format, with the classes feeding, waiting and roaming, or with one class."""
-    for split, name, frame in _samples(pen, images):
+    for split, name, frame in _samples(replace(pen, heads_up=0.45) if feeding else pen, images):
         classes = frame.feeding_classes if feeding else np.zeros(len(frame.boxes), int)
         shapes = centred(frame.boxes) / ([pen.width, pen.height] * 2)
         rows = (

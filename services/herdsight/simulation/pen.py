@@ -59,6 +59,7 @@ class Pen:
     jitter: float = 0.02  # the deviation of each edge of a detection, as a share of the box's size
     misses: float = 0.03  # the share of clearly visible animals that go undetected
     ghosts: float = 0.01  # false detections in a frame
+    heads_up: float = 0.0  # for training sets: the share of feeding animals shown waiting, which is otherwise rare
 
     @cached_property
     def layout(self) -> Layout:
@@ -102,6 +103,9 @@ class Pen:
             between = time / STEP - step
             places = (before[0] + between * (after[0] - before[0])) * self.pixels_per_metre
             headings, activities = before[1] + between * (after[1] - before[1]), before[2]
+            if self.heads_up:
+                lifted = (activities == Activity.FEEDING) & (noise.random(self.animals) < self.heads_up)
+                activities = np.where(lifted, Activity.WAITING, activities)
             rows = np.flatnonzero(places.real < self.width)
             boxes = self._clip(np.array([self._figures[i].box(activities[i], places[i], headings[i]) for i in rows]))
             draw = partial(self._draw, places, headings, activities)
