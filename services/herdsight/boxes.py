@@ -45,6 +45,14 @@ def iou(a: Boxes, b: Boxes) -> Array:
     return np.asarray(both / (areas(a)[:, None] + areas(b)[None] - both + 1e-9))
 
 
+def nesting(boxes: Boxes) -> Array:
+    """For each pair of different boxes, the share of the smaller that lies in the larger."""
+    sizes = areas(boxes)
+    shares = intersections(boxes, boxes) / np.minimum(sizes[:, None], sizes)
+    np.fill_diagonal(shares, 0)
+    return np.asarray(shares)
+
+
 def centred(boxes: Boxes) -> Array:
     """Boxes as centre x, centre y, width and height."""
     return np.concatenate([(boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]], axis=-1)

@@ -74,7 +74,7 @@ class AsyncClient:
     """Make it on the event loop. A stream that cannot resume for `patience` seconds fails."""
 
     def __init__(
-        self, address: str, *, token: str | None = None, ca_file: Path | None = None, patience: float = 120
+        self, address: str, *, token: str | None = None, ca_file: Path | None = None, patience: float = 900
     ) -> None:
         self._address, self._patience = address, patience
         self.channel = connect(address, token, ca_file)
@@ -266,7 +266,7 @@ class Client:
     """The same for code that does not use asyncio. `gateway` and `herd` are blocking stubs."""
 
     def __init__(
-        self, address: str, *, token: str | None = None, ca_file: Path | None = None, patience: float = 120
+        self, address: str, *, token: str | None = None, ca_file: Path | None = None, patience: float = 900
     ) -> None:
         self.channel = connect_sync(address, token, ca_file)
         self.gateway, self.herd = GatewayServiceStub(self.channel), HerdServiceStub(self.channel)

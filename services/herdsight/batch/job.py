@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from herdsight.arrays import Array
-from herdsight.batch.outputs import FILES, NO_ANIMALS, tell_of_frames, write_outputs
+from herdsight.batch.outputs import FILES, NO_ANIMALS, NO_NAMES, tell_of_frames, write_outputs
 from herdsight.batch.parts import Part, boxes_alone, parts_of, starting_at
 from herdsight.batch.recordings import Camera, Selection
-from herdsight.batch.sending import Results, send
+from herdsight.batch.sending import Results, send, span_of
 from herdsight.client import Client
 from herdsight.errors import HerdsightError
 from herdsight.mot import FRAME, read_mot
@@ -82,13 +82,13 @@ def run(job: Job) -> None:
         if not any(len(results.frames) for results in runs):
             causes = (results.first_error for results in runs if results.first_error)
             raise HerdsightError(next(causes, "no frame lies between --since and --until"))
-        if local:
-            local.conclude(herd, camera, adapt=job.adapt)
+        if local and job.adapt:
+            local.learn(herd, camera, *span_of(runs))
         drawn = settings.camera(camera) if job.video and job.source else None
         summary = write_outputs(job.out, client, camera, runs, time.monotonic() - began, drawn)
     tell_of_frames(runs, camera)
     if not summary["animals"]:
-        console.print(NO_ANIMALS if own is None else f"No animal was found: {job.detections} has no lasting boxes.")
+        console.print(NO_NAMES if summary["detections"] > summary["frames"] / 2 or job.detections else NO_ANIMALS)
     print(f"{summary['animals']} animals in {summary['frames']:,} frames. See {job.out / 'report.html'}")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from herdsight.batch.annotation import write_video
-from herdsight.batch.sending import Results
+from herdsight.batch.sending import Results, span_of
 from herdsight.batch.tables import as_mot, final_boxes
 from herdsight.client import Client, pages
 from herdsight.files import replacing
@@ -21,6 +21,10 @@ from herdsight.v1 import gateway_pb2 as pb
 from herdsight.v1.herd_pb2 import ListTrackletsRequest
 
 FILES = "animals.txt", "live.txt", "annotated.mp4", "animals.csv", "report.html", "summary.json"
+NO_NAMES = (
+    "No box could be named: they were too brief, or too unlike the animals that the herd knows. "
+    "`herdsight herd tracklets` lists them, and `herdsight herd correct` names one."
+)
 NO_ANIMALS = (
     "No animal was found. The default detector knows cattle and sheep seen from the side or from a barn's roof, but "
     "hardly any pigs and no drone views. For those, label about 30 frames, run `herdsight train detector`, and give "
@@ -32,8 +36,7 @@ def write_outputs(
     out: Path, client: Client, camera: str, runs: Sequence[Results], seconds: float, drawn: CameraSettings | None
 ) -> dict[str, float]:
     """With `drawn`, annotated.mp4 too. Returns the summary."""
-    times, herd = np.concatenate([results.times for results in runs]), runs[0].herd
-    start, end = times.min() - 0.001, times.max() + 0.001
+    (start, end), herd = span_of(runs), runs[0].herd
     request = ListTrackletsRequest(herd=herd, camera=camera, start_time=to_timestamp(start), end_time=to_timestamp(end))
     identities = {each.id: each.identity for each in pages(client.herd.ListTracklets, request, "tracklets")}
     animals = {key: identity.animal for key, identity in identities.items()}
@@ -43,7 +46,7 @@ def write_outputs(
     write_mot(out / "animals.txt", (as_mot(boxes, results.before) for results, boxes in finals))
     write_mot(out / "live.txt", (as_mot(results.boxes, results.before) for results in runs))
     summary = {
-        "frames": len(times),
+        "frames": sum(len(results.frames) for results in runs),
         "animals": len(seen),
         "detections": sum(len(results.boxes) for results in runs),
         "embedded": sum(results.embedded for results in runs),

@@ -85,7 +85,7 @@ class VideoFile:
         shown = np.sort(stamps[~hidden])
         steady = bool(len(shown) and (np.diff(shown) > 0).all() and (np.diff(stamps) > -17 / min(rate, 25)).all())
         self._as_packets = packed and upright and steady and timed
-        self._numbers = np.where(hidden, 0, np.searchsorted(shown, stamps) + 1)
+        self._numbers = np.where(hidden, 0, np.searchsorted(shown, stamps) + 1 if steady else np.cumsum(~hidden))
         self._seconds = (self._numbers - 1) / rate if fps or not (steady and timed) else stamps - shown[0]
         self.duration = float(self._seconds.max()) + 1 / rate
         if promised > self.duration + max(1, 3 / rate):

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -91,3 +91,9 @@ def row_of(number: int, sighting: pb.Sighting, captions: dict[str, int]) -> tupl
     caption = captions.setdefault(f"{sighting.label}\t{sighting.posture}", len(captions))
     sides = box.left, box.top, box.right, box.bottom
     return number, sighting.tracklet, sighting.identity.animal, caption, detection.score, sides
+
+
+def span_of(runs: Sequence[Results]) -> tuple[float, float]:
+    """Just before the first observed frame, and just after the last."""
+    times = np.concatenate([results.times for results in runs])
+    return float(times.min()) - 0.001, float(times.max()) + 0.001

@@ -20,7 +20,7 @@ from herdsight.store.schema import tracklets
 
 SECONDS_A_CROP = 0.06
 LEAST_SECONDS, MOST_SECONDS = 30.0, 600.0
-LEAST_NEW_CROPS = 30
+LEAST_NEW_CROPS = 20
 RECENT_SECONDS = 24 * 3600.0
 
 
@@ -51,7 +51,10 @@ def last_day(gateway: Gateway, herd: str) -> ColumnElement[bool]:
 def adapt_if_useful(gateway: Gateway, herd: str, recent: ColumnElement[bool]) -> None:
     """Training can help where there is enough that is new, and two tracklets that may or may not be one animal."""
     with gateway.store.reading() as db:
-        pinned, material = herds.get(db, herd).embedder_pinned, lessons.load(db, herd, recent)
+        pinned, material = (
+            herds.get(db, herd).embedder_pinned,
+            lessons.load(db, herd, recent & crops.unlearnt(db, herd)),
+        )
     sizes = np.array([len(group) for group in material.crops], int)
     well_seen = sizes > 2
     undecided = well_seen.sum() * (well_seen.sum() - 1) // 2 - well_seen[material.together].all(axis=1).sum()

@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,18 +15,21 @@ from herdsight.inference.defaults import default_path
 from herdsight.inference.model import Model
 from herdsight.serving.server import serving
 from herdsight.settings import Settings
-from herdsight.store import crops, herds
+from herdsight.store import crops, herds, history_settings
 from herdsight.store.database import FILE, state_url
-from herdsight.store.schema import tracklets
+from herdsight.store.evidence import during
 
 
 class LocalGateway:
     def __init__(self, gateway: Gateway, address: str, wiring: Wiring) -> None:
-        self.gateway, self.address, self._wiring, self._began = gateway, address, wiring, time.time()
+        self.gateway, self.address, self._wiring = gateway, address, wiring
 
     def prepare(self, herd: str, camera: str, *, detects: bool, embeds: bool) -> None:
         """Get the models ready, so that a failure to do so is reported before any frame is."""
         gateway, store = self.gateway, self.gateway.store
+        with store.writing() as db:  # now, so that a run that is interrupted leaves its zones with its footage
+            herds.lock(db, herd, create=True)
+            history_settings.adopt(db, herd, gateway.settings)
         if detects:
             name = gateway.settings.camera(camera).model or ""
             if not name and not self._wiring.detector:
@@ -53,12 +55,9 @@ class LocalGateway:
         if model.info.id not in known or base != model.info.id:
             background.run(gateway.embedders.switch(herd, model.info.id))
 
-    def conclude(self, herd: str, camera: str, *, adapt: bool) -> None:
-        """Learn from this run's footage if that can help, and name its tracklets again."""
-        if adapt:
-            adaptation.adapt_if_useful(
-                self.gateway, herd, (tracklets.c.receive_time >= self._began) & (tracklets.c.camera == camera)
-            )
+    def learn(self, herd: str, camera: str, start: float, end: float) -> None:
+        """Learn from a camera's footage between two times if that can help, and name its tracklets again."""
+        adaptation.adapt_if_useful(self.gateway, herd, during(herd, camera, start, end))
 
 
 @contextmanager

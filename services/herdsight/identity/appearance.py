@@ -86,6 +86,7 @@ class Appearance:
         at = np.clip(GRID, min(same, other), other + other_spread)
         curve = log_density(at, same, same_spread) - log_density(at, other, other_spread)
         curve += np.maximum(same - GRID, 0) * max(other - same, 0) / other_spread**2 / 2
+        curve -= np.maximum(GRID - other - other_spread, 0) * max(other - same, 0) / other_spread**2 / 2
         curve = np.clip(np.maximum.accumulate(curve[::-1])[::-1], -MOST_ODDS, MOST_ODDS)
         return curve, (other - same) / (same_spread + other_spread) * 2
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
 
 from herdsight.arrays import Array
 from herdsight.errors import HerdsightError, Reason
@@ -142,3 +142,9 @@ def base_model(db: Connection, herd: str) -> str | None:
     given = select(models.c.id).where(models.c.herd == herd, ~models.c.adapted)
     found: str | None = db.scalar(given.order_by(models.c.receive_time.desc()).limit(1))
     return found
+
+
+def unlearnt(db: Connection, herd: str) -> ColumnElement[bool]:
+    """Selects the tracklets that came after the herd last learnt."""
+    learnt = db.scalar(select(func.max(models.c.receive_time)).where(models.c.herd == herd, models.c.adapted))
+    return tracklets.c.receive_time > (learnt or 0)

@@ -35,7 +35,7 @@ def assign(gains: Array) -> tuple[Array, Array]:
     return rows[good], columns[good]
 
 
-def by_motion(state: Array, shapes: Array, noise: Array, missed: Array, weak: Array, spread: Array) -> Matches:
+def by_motion(state: Array, shapes: Array, noise: Array, costs: Array, spread: Array) -> Matches:
     """Match by the odds that a box continues a filter instead of being a new animal.
 
     Unlike overlap, these odds still rank boxes when frames are a second apart. `spread` scales the expected errors of
@@ -47,7 +47,7 @@ def by_motion(state: Array, shapes: Array, noise: Array, missed: Array, weak: Ar
     fit = np.log1p(pairs / TAILS)
     odds = -(TAILS / 2 + 1) * (fit[..., 0] + 0.6 * fit[..., 1]) - log_volume
     odds += STRANGER - LEAST_ODDS - np.log((2 * np.pi) ** 2 * spread[0] * spread[1])
-    gains = np.maximum(odds - MISS_COST * missed[:, None] - WEAK_COST * weak, 0)
+    gains = np.maximum(odds - costs, 0)
     rows, columns = assign(gains)
     if len(rows):
         above = (pairs[rows, columns] > USUAL_DISTANCE).sum(axis=0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from herdsight.arrays import Array
-from herdsight.boxes import Detections, areas, centred, intersections
+from herdsight.boxes import Detections, areas, centred, intersections, nesting
 from herdsight.errors import HerdsightError, Reason
 from herdsight.tracking import matching, motion
 
@@ -19,10 +19,14 @@ COAST_SECONDS = 2.0
 LONGEST_GAP_SECONDS = 10.0
 AVERAGING = 0.9  # StrongSORT's share of the old embedding
 MOST_CROPS = 24
+OVERLAPPING, INSIDE = 0.6, 0.8  # shares of the smaller of two boxes
+HIDDEN_SECONDS = 2.5  # for how long a tracklet can live on boxes that lie inside surer ones, such as a head or a leg
+# A stream's first seconds may be all that a herd has to learn from, so crops come more often then.
+EAGER_SECONDS, EAGER_PAUSE, EAGER_SHARE = 40.0, 1.0, 0.25
 COVERED = 0.2  # a box with more than this share under another makes a poor crop
 
 # What is known of each thing being followed, beside its filter. Times are in seconds.
-NUMBER, STARTED, SEEN, MISSES, CROPS, CROPPED, CROP_X, CROP_Y = range(8)
+FACTS = NUMBER, STARTED, SEEN, CLEAR, MISSES, CROPS, CROPPED, CROP_X, CROP_Y = range(9)
 
 
 @dataclass(frozen=True)
@@ -55,20 +59,20 @@ class Tracker:
 
     def reset(self, checkpoint: bytes = b"") -> None:
         """Forget everything, or go on from a checkpoint."""
-        self._time, self._count = -np.inf, 0
-        self._state, self._facts, self._spread = np.zeros((5, 0, 4)), np.zeros((0, 8)), np.ones(2)
+        self._time, self._count, self._began = -np.inf, 0, np.inf
+        self._state, self._facts, self._spread = np.zeros((5, 0, 4)), np.zeros((0, len(FACTS))), np.ones(2)
         self._averages = np.zeros((0, 0))
         if checkpoint:
             stream = io.BytesIO(checkpoint)
             try:
                 clock, self._state, self._facts, self._spread, self._averages = (np.load(stream) for _ in range(5))
-                self._time, self._count = clock[0], int(clock[1])
+                self._time, self._count, self._began = clock[0], int(clock[1]), clock[2]
             except (ValueError, EOFError, IndexError):
                 raise HerdsightError("the checkpoint was not made by this tracker") from None
 
     def checkpoint(self) -> bytes:
         stream = io.BytesIO()
-        for part in ([self._time, self._count], self._state, self._facts, self._spread, self._averages):
+        for part in ([self._time, self._count, self._began], self._state, self._facts, self._spread, self._averages):
             np.save(stream, part)
         return stream.getvalue()
 
@@ -86,6 +90,8 @@ class Tracker:
         order = np.lexsort((detections.scores, *detections.boxes.T))  # so that the order of the boxes changes nothing
         found = detections[order]
         shapes, weak = centred(found.boxes), found.scores < (self._min_score if min_score is None else min_score)
+        nested = nesting(found.boxes)
+        extra = ((nested >= INSIDE) & (found.scores > found.scores[:, None])).any(axis=1)
         noise = motion.measurement_noise(shapes, found.variances)
         looks = self._looks(embeddings, order)
         if self._strongsort:
@@ -94,19 +100,27 @@ class Tracker:
             blend = AVERAGING * self._averages[matches.rows] + (1 - AVERAGING) * looks[matches.columns]
             self._averages[matches.rows] = blend / np.linalg.norm(blend, axis=1, keepdims=True)
         else:
-            matches = matching.by_motion(self._state, shapes, noise, self._facts[:, MISSES] > 0, weak, self._spread)
+            costs = matching.MISS_COST * (self._facts[:, MISSES, None] > 0) + matching.WEAK_COST * (weak | extra)
+            costs[np.ix_(time - self._facts[:, CLEAR] > HIDDEN_SECONDS, extra)] = np.inf
+            matches = matching.by_motion(self._state, shapes, noise, costs, self._spread)
 
         rows, columns = matches.rows, matches.columns
         matches = self._doubt_returns(matches)
         self._state[:, rows] = motion.correct(self._state[:, rows], shapes[columns], noise[columns])
         self._facts[:, MISSES] += 1
         cuts = self._cut(time, matches)
+        # A detector's second box on one animal begins nothing. A box that is given as certain always does.
         new = ~weak
         new[columns] = False
+        if new.any():
+            rivals = found.scores > found.scores[:, None]
+            rivals[:, columns] = True
+            new &= ~((nested >= OVERLAPPING) & rivals).any(axis=1) | (found.scores >= 1)
         if new.any():
             rows = np.concatenate([rows, self._begin(time, shapes[new], noise[new], looks[new])])
             columns = np.concatenate([columns, np.flatnonzero(new)])
         self._facts[rows, SEEN], self._facts[rows, MISSES] = time, 0
+        self._facts[rows[~extra[columns]], CLEAR] = time
 
         tracklets = np.zeros(len(found), int)
         tracklets[order[columns]] = self._facts[rows, NUMBER]
@@ -125,7 +139,7 @@ class Tracker:
             if warp is not None:
                 motion.warp(self._state, warp)
             motion.predict(self._state, time - self._time)
-        self._time = time
+        self._time, self._began = time, min(self._began, time)
         return ended
 
     def _looks(self, embeddings: Array | None, order: Array) -> Array:
@@ -161,7 +175,7 @@ class Tracker:
         return cuts
 
     def _begin(self, time: float, shapes: Array, noise: Array, looks: Array) -> Array:
-        facts = np.zeros((len(shapes), 8))
+        facts = np.zeros((len(shapes), len(FACTS)))
         facts[:, NUMBER] = self._count + 1 + np.arange(len(shapes))
         facts[:, [STARTED, CROPPED]] = time
         self._count += len(shapes)
@@ -175,11 +189,13 @@ class Tracker:
         crops, waited = facts[:, CROPS], time - facts[:, CROPPED]
         moved = np.abs(shapes[columns, :2] - facts[:, CROP_X:]).sum(axis=1) > 0.5 * shapes[columns, 2:].min(axis=1)
         pause = np.where(moved, 0.25 * crops + 0.25, np.minimum(0.5 * crops * crops, 40)) * (crops > 0) + 0.15
+        eager = time - self._began < EAGER_SECONDS
+        pause = np.minimum(pause, EAGER_PAUSE) if eager else pause
         due = np.flatnonzero((waited >= pause) & (crops < MOST_CROPS))
         if len(due):
             boxes = found.boxes[columns[due]]
             covered = intersections(boxes, found.boxes).sum(axis=1) / areas(boxes) - 1
             due = due[(covered < COVERED) | (waited[due] >= 1.5 * pause[due] + 0.7)]
-            self._facts[rows[due], CROPS] += 1
+            self._facts[rows[due], CROPS] += EAGER_SHARE if eager else 1
             self._facts[rows[due], CROPPED], self._facts[rows[due], CROP_X:] = time, shapes[columns[due], :2]
         return np.asarray(columns[due])
