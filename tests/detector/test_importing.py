@@ -125,10 +125,11 @@ def test_of_cocos_classes_only_the_animals_stay():
     assert (labels, groups.ravel().tolist()) == (("animal",), [0] + [1] * 10)
 
 
-def test_a_leg_is_doubted_and_a_neighbour_is_not():
-    cow, leg, neighbour = [0, 0, 100, 80, 0.99], [10, 40, 30, 80, 0.95], [40, 0, 140, 80, 0.9]
-    scores = DoubtParts()(torch.tensor([[cow, leg, neighbour]]))[0, :, 4]
-    assert scores.tolist() == pytest.approx([0.99, 0.38, 0.9], abs=0.01)
+def test_a_head_is_doubted_and_a_neighbour_or_a_sure_calf_is_not():
+    cow, neighbour = [0, 0, 100, 80, 0.99], [-40, 0, 60, 80, 0.9]
+    head, calf, far_cow = [100, 10, 125, 40, 0.96], [10, 40, 50, 80, 0.995], [200, 0, 230, 20, 0.85]
+    scores = DoubtParts()(torch.tensor([[cow, neighbour, head, calf, far_cow]]))[0, :, 4]
+    assert scores.tolist() == pytest.approx([0.99, 0.9, 0.66, 0.95, 0.85], abs=0.01)
 
 
 def test_the_default_detector_finds_real_cows():

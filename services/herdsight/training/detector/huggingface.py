@@ -13,6 +13,9 @@ from herdsight.training.detector.classes import ANY_ANIMAL, group_classes
 from herdsight.training.export import IMAGENET_MEAN, IMAGENET_STD, Normalise, detection_rows, export
 from herdsight.training.hub import fetching, weights_hash
 
+PART_AREA = 0.3  # of an animal's box: anything smaller may be a part of it
+PART_REACH = 0.3  # of a side: how far parts stick out of an animal's box
+PART_DOUBT = 9
 SIZES = {"detr": (800, 448), "rt_detr": (640, 640), "rt_detr_v2": (640, 640), "d_fine": (640, 640)}
 
 
@@ -77,20 +80,20 @@ class Rows(nn.Module):
 
 
 class DoubtParts(nn.Module):
-    """Lowers the score of a small box as far as a surer one covers it: it is more often a leg or a head than a calf.
+    """Lowers the score of a small box in or beside a large one: it is more often a leg or a head than a calf.
 
-    Such a box can then continue a tracklet, as a calf's does when it passes its mother, but not start one.
+    The score is raised to a power, so a calf that the model is very sure of keeps most of it.
     """
 
     def forward(self, rows: Tensor) -> Tensor:
-        own, other = rows[:, :, None], rows[:, None]
-        sides = (torch.minimum(own[..., 2:4], other[..., 2:4]) - torch.maximum(own[..., :2], other[..., :2])).relu()
-        extents = rows[..., 2:4] - rows[..., :2]
+        corners, scores, extents = rows[..., :4], rows[..., 4:5], rows[..., 2:4] - rows[..., :2]
+        own, other = corners[:, :, None], (corners + PART_REACH * torch.cat([-extents, extents], dim=-1))[:, None]
+        sides = (torch.minimum(own[..., 2:], other[..., 2:]) - torch.maximum(own[..., :2], other[..., :2])).relu()
         shares = sides / (extents[:, :, None] + 1e-3)  # shares, since areas in pixels overflow FP16
         ratios = (extents[:, :, None] / (extents[:, None] + 1e-3)).clamp(max=100)
-        lesser = (ratios[..., 0] * ratios[..., 1] < 0.3) & (other[..., 4] > own[..., 4])
+        lesser = (ratios[..., 0] * ratios[..., 1] < PART_AREA) & (scores.transpose(1, 2) > 0.5)
         covered = (shares[..., 0] * shares[..., 1] * lesser).amax(dim=2, keepdim=True)
-        return torch.cat([rows[..., :4], rows[..., 4:5] * (1 - 0.6 * covered), rows[..., 5:]], dim=-1)
+        return torch.cat([corners, scores ** (1 + PART_DOUBT * covered), rows[..., 5:]], dim=-1)
 
 
 def import_detector(name: str, size: tuple[int, int] | None = None, keep: Sequence[str] = (), **facts: object) -> Model:
@@ -117,7 +120,9 @@ def import_detector(name: str, size: tuple[int, int] | None = None, keep: Sequen
     settings = {"fit": "pad" if detr else "stretch", "threshold": 0.8 if detr else 0.5, "nms_threshold": 0.7} | facts
     info = ModelInfo(kind="detector", source=name, width=width, height=height, labels=labels, nms="iou")
     info = info.model_copy(update=settings)
-    info = info.model_copy(update={"id": weights_hash(source, info.model_dump_json())})
+    info = info.model_copy(
+        update={"id": weights_hash(source, repr((info.model_dump_json(), PART_AREA, PART_REACH, PART_DOUBT)))}
+    )
     rows = Rows(Detr(source, width, height) if detr else RealTimeDetr(source), info, torch.tensor(groups))
     normalise = Normalise((0.0,) * 3, (1.0,) * 3)
     if processing.get("do_normalize", detr):
