@@ -42,6 +42,8 @@ def explain(error: Exception) -> None:
         fail(str(from_rpc_error(error, "the gateway")))
     if isinstance(error, ModuleNotFoundError) and (error.name or "").partition(".")[0] in TRAIN_MODULES:
         fail(f"this needs {error.name}: install Herdsight with the [train] extra, or give it model files")
+    if isinstance(error, ImportError) and error.name == "cv2":  # TrackEval brings the desktop build, which needs libGL
+        fail(f"OpenCV cannot load ({error}): run `pip install --force-reinstall --no-deps opencv-python-headless`")
     raise error
 
 
