@@ -15,7 +15,11 @@ install: .venv/installed
 	touch $@
 
 run: install
+ifdef VIDEO
 	$(BIN)/herdsight track "$(VIDEO)" --out "$(OUT)"
+else
+	@PATH="$(BIN):$$PATH" scripts/demo "$(OUT)/simulated-pen"
+endif
 
 tools: .tools/installed
 
