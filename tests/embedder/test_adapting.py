@@ -7,7 +7,8 @@ from herdsight.errors import HerdsightError
 from herdsight.inference.defaults import load_or_default
 from herdsight.inference.runner import Runner
 from herdsight.training.embedder import tracklets
-from herdsight.training.embedder.adapt import adapt_embedder
+from herdsight.training.embedder.adapt import Lessons, adapt_embedder
+from herdsight.training.embedder.network import Design, Network
 from herdsight.video.images import encode_jpeg
 
 
@@ -25,7 +26,7 @@ def cut(sightings, periods, length=6):
 
 def test_a_model_learnt_without_labels_knows_the_animals_later_and_in_grey(sightings, frozen, train_for):
     train_for(50)
-    crops, together = cut(sightings, periods=6)
+    crops, together = cut(sightings, periods=8, length=4)
     adapted = adapt_embedder(crops, together, frozen, None, seconds=1)
     assert adapted.better
     assert adapted.after > adapted.before + 5
@@ -63,6 +64,15 @@ def test_too_little_to_learn_from(sightings, frozen, count, length, together):
 def test_damaged_weights_are_refused(sightings, frozen):
     with pytest.raises(HerdsightError, match="damaged"):
         adapt_embedder(*cut(sightings, 1), frozen, b"not weights", seconds=1)
+
+
+@pytest.mark.parametrize(("periods", "grouped"), [(5, False), (6, True)])
+def test_tracklets_are_grouped_only_when_each_animal_has_plenty(sightings, periods, grouped):
+    crops, together = cut(sightings, periods)
+    animals, members = np.zeros(len(crops), int), [np.arange(6)] * len(crops)
+    apart = tracklets.known_apart(together, animals)
+    assert tracklets.fewest_animals(apart) == 6
+    assert bool(Lessons(Network(Design(48), pretrained=False), None, members, apart, animals, 0).due) == grouped
 
 
 def directions(*degrees):

@@ -24,6 +24,7 @@ CHANGES = Changes()
 RATE = 2e-3
 TRACKLETS_A_BATCH = 24
 REGROUP_AT = (0.3, 0.5, 0.7)  # shares of the budget
+TRACKLETS_AN_ANIMAL = 6  # with fewer, grouping only confirms the network's own guesses
 FEWEST_CROPS = 20
 ANOTHER_DAY = Changes(grey=0.15, covered=0, blurred=0, warp=0.05)
 TRIAL_CROPS, TRIAL_SIZE = 100, 128
@@ -48,7 +49,8 @@ class Lessons:
         self.known_groups, self.known_apart = facts.known_groups(animals), apart
         self.groups, self.apart = self.known_groups, facts.groups_apart(apart, self.known_groups)
         self.accompanied = np.asarray(apart.any(axis=1))
-        self.due = list(REGROUP_AT)
+        plenty = (self.counts >= 3).sum() >= TRACKLETS_AN_ANIMAL * facts.fewest_animals(apart)
+        self.due = list(REGROUP_AT) if plenty else []
         self.changes = replace(CHANGES, turned=network.design.turns > 1)
 
     def loss(self, used: float) -> Tensor:

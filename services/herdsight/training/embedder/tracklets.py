@@ -47,6 +47,18 @@ def known_apart(together: Array, animals: Array) -> Array:
     return apart
 
 
+def fewest_animals(apart: Array) -> int:
+    """The size of a large set of tracklets that all differ, grown greedily from the most accompanied ones."""
+    company, largest = apart.sum(axis=1), 0
+    for first in np.argsort(-company)[:20]:
+        size, candidates = 1, apart[first].copy()
+        while candidates.any():
+            size += 1
+            candidates &= apart[np.argmax(company * candidates)]
+        largest = max(largest, size)
+    return largest
+
+
 def groups_apart(apart: Array, groups: Array) -> Array:
     """Whether each two tracklets differ, given that each group is one animal."""
     between = pooled(pooled(apart, groups, len(groups)).T, groups, len(groups)) > 0
