@@ -12,6 +12,7 @@ from herdsight.boxes import centred
 from herdsight.settings import CameraSettings
 
 FASTEST = 2.0  # box sizes a second, beyond one box size, that an animal may have gone between two tracklets
+FARTHEST = 2.0  # box sizes; a longer unseen way is more often a wrong name, and would invent passages
 
 
 @dataclass(frozen=True)
@@ -61,4 +62,4 @@ def link(tracks: Iterable[Track], gap: float) -> list[Track]:
 def _follows(earlier: Track, later: Track, gap: float) -> bool:
     seconds, ends = later.times[0] - earlier.times[-1], np.array([earlier.boxes[-1], later.boxes[0]])
     jump = np.linalg.norm(np.diff(centred(ends)[:, :2], axis=0))
-    return bool(0 < seconds <= gap and jump <= sizes(ends).max() * (1 + FASTEST * seconds))
+    return bool(0 < seconds <= gap and jump <= sizes(ends).max() * min(1 + FASTEST * seconds, FARTHEST))
