@@ -11,6 +11,12 @@ from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, un
 
 MOST_SEEDS = 2000
 CLASH = 0.03  # two groups that are in view together for more than this share of the smaller's time are two animals
+# Groups that never met, where the tracker saw one go on as the other, need this much less similarity to be one
+# animal: by day and by infrared, say.
+LENIENCE = 0.3
+SLIGHT = (
+    0.05  # a group seen for less than this share of the usual animal's time is most often one hidden behind another
+)
 WINDOW, STRIDE = 160, 120  # tracklets
 PASSES = 3
 
@@ -50,9 +56,13 @@ def regroup(tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd) 
                 animals[window] = np.where(found.animals < 0, top - found.animals, found.animals)
                 confidences[window] = found.confidences
 
+    seen = np.bincount(animals, before.ends - before.starts)
+    if (groups := np.flatnonzero(seen[1:]) + 1).size:
+        slight = np.setdiff1d(groups[seen[groups] < min(SLIGHT * np.median(seen[groups]), 120)], anchors)
+        animals[np.isin(animals, slight)] = 0
     named = np.where(animals > draft, -animals, animals)[free]
     named = keep_numbers(named, before[free], np.setdiff1d(herd.numbers[np.isinf(herd.leave_times)], anchors))
-    return Assignment(before.ids[free], named, confidences[free])
+    return Assignment(before.ids[free], named, confidences[free] * (named != 0))
 
 
 def exemplars(tracklets: Tracklets) -> Gallery:
@@ -80,13 +90,13 @@ def cluster(
         return animals
     members = gallery + replace(tracklets, animals=animals)[~tracklets.fixed].gallery
     members = members[np.isin(members.animals, numbers)]
-    sums, mass = np.zeros((len(numbers), members.looks.shape[1])), np.full(len(numbers), 1e-6)
+    sums = np.zeros((len(numbers), members.looks.shape[1]))
     np.add.at(
         sums, np.searchsorted(numbers, members.animals), unit(members.looks) * weights(members.crop_counts)[:, None]
     )
-    np.add.at(mass, np.searchsorted(numbers, members.animals), weights(members.crop_counts))
     together = seconds_together(replace(tracklets, animals=animals), cameras, numbers)
     seen = together.diagonal().copy()
+    joined = continuations(replace(tracklets, animals=animals), numbers) * (not seeding)
     anchored = np.isin(numbers, anchors)
     gone = np.isin(numbers, herd.numbers[herd.leave_times < tracklets.ends.max()])
     alive, units = ~gone, unit(sums)
@@ -94,7 +104,7 @@ def cluster(
     def likeness(rows: Array) -> Array:
         apart = together[rows] > CLASH * np.minimum(seen[rows, None], seen)
         apart |= (anchored[rows, None] & anchored) | ~alive[rows, None] | ~alive | (numbers[rows, None] == numbers)
-        return np.where(apart, -np.inf, units[rows] @ units.T)
+        return np.where(apart, -np.inf, units[rows] @ units.T + LENIENCE * np.minimum(joined[rows], 1))
 
     alike = likeness(np.arange(len(numbers)))
     while True:
@@ -103,7 +113,7 @@ def cluster(
         if alike[keep, drop] < (0 if crowded else herd.threshold):
             break
         animals[animals == numbers[drop]] = numbers[keep]
-        for totals in (sums, mass, seen, together, together.T):
+        for totals in (sums, seen, together, together.T, joined, joined.T):
             totals[keep] += totals[drop]
         alive[drop], units[keep] = False, unit(sums[keep])
         alike[drop] = alike[:, drop] = -np.inf
@@ -112,6 +122,16 @@ def cluster(
         ranked = np.flatnonzero(alive)[np.lexsort((-seen[alive], ~anchored[alive]))]
         animals[np.isin(animals, np.setdiff1d(numbers[ranked[herd.size :]], anchors))] = 0
     return animals
+
+
+def continuations(tracklets: Tracklets, numbers: Array) -> Array:
+    """For each pair of groups, how often a tracklet of one was cut from a tracklet of the other."""
+    animals = dict(zip(tracklets.ids.tolist(), tracklets.animals.tolist(), strict=True))
+    pairs = np.c_[tracklets.animals, [animals.get(key, 0) for key in tracklets.predecessors.tolist()]]
+    pairs = np.searchsorted(numbers, pairs[np.isin(pairs, numbers).all(axis=1) & (tracklets.margins >= 0)])
+    counts = np.zeros((len(numbers), len(numbers)))
+    np.add.at(counts, (pairs[:, 0], pairs[:, 1]), 1)
+    return counts + counts.T
 
 
 def seconds_together(tracklets: Tracklets, cameras: Array, numbers: Array) -> Array:
