@@ -1,5 +1,6 @@
 """Scores an embedder by how well query photos find their animal among enrolled ones."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -40,7 +41,7 @@ def identification(enrolled: Array, enrolled_names: Array, queries: Array, query
         "top1": percent(right.mean()),
         "map": percent(((precisions * hits).sum(axis=1) / hits.sum(axis=1)).mean()),
         "open_set": percent((right & (similarities.max(axis=1) > threshold)).mean()),
-        "threshold": float(np.ceil(threshold * 1e6) / 1e6),
+        "threshold": math.ceil(float(threshold) * 1e6) / 1e6,
         "queries": int(known.sum()),
         "strangers": int((~known).sum()),
         "confused": [
