@@ -25,7 +25,7 @@ def read_mot(path: Path) -> Array:
     rows: list[list[float]] = []
     darklabel = False
     for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
-        cells = split(line)
+        cells = split(line.replace("−", "-"))
         if not cells or line.startswith("#") or (not rows and not NUMBER.fullmatch(cells[0])):
             continue
         try:
@@ -60,7 +60,7 @@ def parse(cells: list[str]) -> tuple[list[list[float]], bool]:
     frame = float(cells[0])
     if not (frame.is_integer() and frame >= 0) or len(cells) < 2:
         raise ValueError
-    if len(cells) >= 7 and not NUMBER.fullmatch(cells[1]):
+    if len(cells) >= 7 and not NUMBER.fullmatch(cells[1]) and any(map(str.isalpha, cells[1])):
         return [[frame, *map(float, cells[2:7]), 1]], True
     count = float(cells[1])
     if len(cells) == 2 + 6 * count and (not count or not NUMBER.fullmatch(cells[7])):

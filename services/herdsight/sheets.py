@@ -38,3 +38,13 @@ def read_sheet(
                         yield line, {name: found.get(name, "") for name in columns}
                 return
     raise HerdsightError(f"{path} needs a header row with {', '.join(needed)}")
+
+
+def number(cell: str) -> float:
+    """With a decimal point or comma."""
+    if re.fullmatch(r"[1-9][.,]\d{3}", cell):
+        raise HerdsightError(f"{cell!r} may or may not be in thousands: save numbers with no thousands separator")
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        raise HerdsightError(f"{cell!r} is not a number") from None

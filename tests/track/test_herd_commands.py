@@ -140,6 +140,7 @@ def test_darklabel_and_spreadsheet_files_score_like_clean_ones(pen, result, tmp_
     for text in (darklabel, sheet):
         (tmp_path / "truth.csv").write_text(text, "utf-8-sig")
         assert command("evaluate", "tracks", tmp_path / "truth.csv", result) == clean
-    (tmp_path / "truth.csv").write_text("1,1,5,5,9,9\n2,1,5,five,9,9\n")
-    with pytest.raises(HerdsightError, match="line 2"):
-        command("evaluate", "tracks", tmp_path / "truth.csv", result)
+    for bad in ("2,1,5,five,9,9", "2,(1),5,5,9,9,1"):
+        (tmp_path / "truth.csv").write_text(f"1,1,5,5,9,9\n{bad}\n")
+        with pytest.raises(HerdsightError, match="line 2"):
+            command("evaluate", "tracks", tmp_path / "truth.csv", result)

@@ -84,6 +84,8 @@ def run(job: Job) -> None:
             raise HerdsightError(next(causes, "no frame lies between --since and --until"))
         if local and job.adapt:
             local.learn(herd, camera, *span_of(runs))
+        if local:
+            local.tidy(herd)
         drawn = settings.camera(camera) if job.video and job.source else None
         summary = write_outputs(job.out, client, camera, runs, time.monotonic() - began, drawn)
     tell_of_frames(runs, camera)

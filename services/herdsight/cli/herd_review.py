@@ -157,7 +157,7 @@ def reads(
     """Take a tag reader's log as evidence of who was where. Times with no zone are on the camera's clock."""
     from herdsight.messages import to_timestamp
     from herdsight.settings import DEFAULT_HERD, load_settings
-    from herdsight.sheets import read_sheet
+    from herdsight.sheets import number, read_sheet
     from herdsight.v1.herd_pb2 import AddReadsRequest, Read
     from herdsight.video.dates import parse_time
 
@@ -167,7 +167,7 @@ def reads(
             if not all(row.values()):
                 raise HerdsightError("a read needs a tag, a time, a camera, x and y")
             zone = settings.camera(row["camera"]).time_zone or settings.herd(herd or DEFAULT_HERD).time_zone
-            x, y = (float(row[side].replace(",", ".")) for side in "xy")
+            x, y = (number(row[side]) for side in "xy")
             found.append(
                 Read(
                     tag=row["tag"],
@@ -177,7 +177,7 @@ def reads(
                     y=y,
                 )
             )
-        except (HerdsightError, ValueError) as error:
+        except HerdsightError as error:
             raise HerdsightError(f"{file}, line {line}: {error}") from None
     with reach(state, server, config, creating=True) as client:
         parts = (AddReadsRequest(herd=herd, reads=found[start : start + 1000]) for start in range(0, len(found), 1000))

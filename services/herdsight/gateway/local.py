@@ -55,6 +55,10 @@ class LocalGateway:
         if model.info.id not in known or base != model.info.id:
             background.run(gateway.embedders.switch(herd, model.info.id))
 
+    def tidy(self, herd: str) -> None:
+        with self.gateway.store.writing() as db:
+            crops.thin(db, herd)
+
     def learn(self, herd: str, camera: str, start: float, end: float) -> None:
         """Learn from a camera's footage between two times if that can help, and name its tracklets again."""
         adaptation.adapt_if_useful(self.gateway, herd, during(herd, camera, start, end))

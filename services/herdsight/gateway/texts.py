@@ -19,5 +19,5 @@ def herd_name(text: str) -> str:
 
 
 def label(text: str, what: str) -> str:
-    """A name or tag, in one spelling however its accents were typed."""
-    return checked(unicodedata.normalize("NFC", text).strip(), what)
+    """A name or tag, in one spelling however its accents and spaces were typed."""
+    return " ".join(checked(unicodedata.normalize("NFC", text).strip(), what).split())
