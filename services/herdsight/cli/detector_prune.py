@@ -31,12 +31,13 @@ def prune(
 
     To resume an interrupted run, repeat the command.
     """
+    check_output(out, model)
+
     from herdsight.evaluation.pictures import read_pictures
     from herdsight.inference.model import Model
     from herdsight.training.detector.shrinking import Plan, Shrinking, sparse_path
     from herdsight.training.detector.trainer import Trainee
 
-    check_output(out, model)
     check_output(sparse_path(out), model)
     if not (channels or int8 or rounds):
         raise HerdsightError("nothing to do: --channels, --int8 and --rounds are all off")
