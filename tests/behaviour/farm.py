@@ -61,7 +61,9 @@ class Farm:
 
     def animals(self, count):
         with self.store.writing() as db:
-            return [animals.add(db, HERD, MIDNIGHT, vouched=True) for _ in range(count)]
+            numbers = [animals.add(db, HERD, MIDNIGHT) for _ in range(count)]
+            db.execute(schema.animals.update().values(vouched=True))  # or one with no tracklet would be removed
+            return numbers
 
     def _stream(self, db, camera):
         if camera not in self._streams:
