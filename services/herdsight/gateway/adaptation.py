@@ -51,14 +51,14 @@ def last_day(gateway: Gateway, herd: str) -> ColumnElement[bool]:
 def adapt_if_useful(gateway: Gateway, herd: str, recent: ColumnElement[bool]) -> None:
     """Training can help where there is enough that is new, and two tracklets that may or may not be one animal."""
     with gateway.store.reading() as db:
-        pinned, material = (
-            herds.get(db, herd).embedder_pinned,
-            lessons.load(db, herd, recent & crops.unlearnt(db, herd)),
-        )
+        pinned, learnt = herds.get(db, herd).embedder_pinned, crops.learnt_time(db, herd)
+        material = lessons.load(db, herd, recent & (tracklets.c.receive_time > (learnt or 0)))
     sizes = np.array([len(group) for group in material.crops], int)
     well_seen = sizes > 2
     undecided = well_seen.sum() * (well_seen.sum() - 1) // 2 - well_seen[material.together].all(axis=1).sum()
     if pinned or sizes[material.recent].sum() < LEAST_NEW_CROPS or not undecided:
+        if learnt:  # as after a run that was interrupted between learning and naming
+            assignments.reassign(gateway.store, herd, recent, assignments.afresh)
         return
     if not can_train():
         console.print("Names would last longer with self-training, which needs Herdsight's [train] extra.")

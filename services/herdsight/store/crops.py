@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
 from herdsight.arrays import Array
 from herdsight.errors import HerdsightError, Reason
@@ -144,7 +144,8 @@ def base_model(db: Connection, herd: str) -> str | None:
     return found
 
 
-def unlearnt(db: Connection, herd: str) -> ColumnElement[bool]:
-    """Selects the tracklets that came after the herd last learnt."""
-    learnt = db.scalar(select(func.max(models.c.receive_time)).where(models.c.herd == herd, models.c.adapted))
-    return tracklets.c.receive_time > (learnt or 0)
+def learnt_time(db: Connection, herd: str) -> float | None:
+    """When the herd's embedder was self-trained, if it was."""
+    its = (models.c.herd == herd) & (models.c.id == herds.get(db, herd).embedder)
+    found: float | None = db.scalar(select(models.c.receive_time).where(its, models.c.adapted))
+    return found
