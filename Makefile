@@ -2,7 +2,7 @@ PYTHON ?= python3
 OUT ?= out
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: install run test lint protos tools
+.PHONY: install run test test-cluster lint protos tools
 
 install: .venv/installed
 
@@ -29,6 +29,9 @@ tools: .tools/installed
 
 test: install tools
 	$(BIN)/pytest
+
+test-cluster: install tools
+	scripts/with-cluster $(BIN)/pytest tests/cluster
 
 lint: install
 	$(BIN)/ruff check
