@@ -25,7 +25,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, rows: Array | slice) -> "Detections":
+    def __getitem__(self, rows: Array | slice | list[int]) -> "Detections":
         return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.variances[rows])
 
 

@@ -118,6 +118,6 @@ def during(herd: str, camera: str, start: float, end: float) -> ColumnElement[bo
     return and_(tracklets.c.herd == herd, tracklets.c.camera == camera, near, tracklets.c.start_time <= end)
 
 
-def column(rows: Sequence[Row[Any]], name: str, kind: type = int) -> Array:
+def column(rows: Sequence[Any], name: str, kind: type = int) -> Array:
     index = rows[0]._fields.index(name) if rows else 0
     return np.array([row[index] or 0 for row in rows], kind)

@@ -91,7 +91,7 @@ class Tracker:
         found = detections[order]
         shapes, weak = centred(found.boxes), found.scores < (self._min_score if min_score is None else min_score)
         nested = nesting(found.boxes)
-        extra = ((nested >= INSIDE) & (found.scores > found.scores[:, None])).any(axis=1)
+        extra = np.asarray(((nested >= INSIDE) & (found.scores > found.scores[:, None])).any(axis=1))
         noise = motion.measurement_noise(shapes, found.variances)
         looks = self._looks(embeddings, order)
         if self._strongsort:
