@@ -20,6 +20,7 @@ NEW = -1.0
 NOBODY = -6.0  # the same for a long tracklet that is no animal of the herd
 GHOST = 1.5  # the same for a tracklet of no substance that is no animal at all
 LEAST_SUBSTANCE = 3.5  # to found an animal: four boxes, over more than a second
+CLEAR_ODDS, TENURE = 4.0, 1.0  # a look that fits this well gains this much more for each second
 HINT = 12.0
 INERTIA = 0.05  # settles ties in favour of what was said before
 
@@ -39,7 +40,10 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
     appearance = Appearance(looks, herd.numbers, herd.threshold)
     hinted = tracklets.hints[:, None] == herd.numbers
     at_start = (tracklets.starts[:, None] >= tracklets.starts) & (tracklets.starts[:, None] <= tracklets.ends)
-    fits = appearance.to_animals(tracklets, at_start | at_start.T) + HINT * hinted + INERTIA * own
+    fits = appearance.to_animals(tracklets, at_start | at_start.T)
+    # Odds add up by the tracklet, so a run of short ones, as from a second box, would outbid a long one that is sure.
+    fits += np.clip(fits - CLEAR_ODDS, 0, 1) * TENURE * (tracklets.ends - tracklets.starts)[:, None]
+    fits += (HINT + TENURE * (tracklets.ends - tracklets.starts)[:, None]) * hinted + INERTIA * own
     allowed = np.where(free[:, None], ~taken & (tracklets.starts[:, None] < herd.leave_times), own)
     fits[~allowed] = -np.inf
 
