@@ -88,3 +88,12 @@ def test_strongsort_holds_tracklets_on_a_shaking_camera_only_with_ecc(tmp_path):
         moving, fixed = (barn.play(frames, name, herd=name) for name in cameras)
     assert len(moving.final) == 3 < len(fixed.final)
     assert all(result.embedded_count >= 3 for result in moving.results)
+
+
+def test_a_second_box_on_one_animal_does_not_last():
+    cow, head, legs = [100, 100, 200, 160], [105, 105, 130, 130], [110, 145, 130, 180]
+    tracker = Tracker(min_score=0.8)
+    for step in range(20):
+        update = tracker.update(step / 5, Detections.plain([cow, head, legs], [0.99, 0.9, 0.6 if step else 0.85]))
+    assert update.tracklets[0]
+    assert not update.tracklets[1:].any()

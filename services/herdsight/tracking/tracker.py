@@ -20,13 +20,14 @@ LONGEST_GAP_SECONDS = 10.0
 AVERAGING = 0.9  # StrongSORT's share of the old embedding
 MOST_CROPS = 24
 OVERLAPPING, INSIDE = 0.6, 0.8  # shares of the smaller of two boxes
+CONFIRMING = 3  # strong boxes, before weak ones can extend a tracklet
 HIDDEN_SECONDS = 2.5  # for how long a tracklet can live on boxes that lie inside surer ones, such as a head or a leg
 # A stream's first seconds may be all that a herd has to learn from, so crops come more often then.
 EAGER_SECONDS, EAGER_PAUSE, EAGER_SHARE = 40.0, 1.0, 0.25
 COVERED = 0.2  # a box with more than this share under another makes a poor crop
 
 # What is known of each thing being followed, beside its filter. Times are in seconds.
-FACTS = NUMBER, STARTED, SEEN, CLEAR, MISSES, CROPS, CROPPED, CROP_X, CROP_Y = range(9)
+FACTS = NUMBER, STARTED, SEEN, CLEAR, STRONG, MISSES, CROPS, CROPPED, CROP_X, CROP_Y = range(10)
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ class Tracker:
         else:
             costs = matching.MISS_COST * (self._facts[:, MISSES, None] > 0) + matching.WEAK_COST * (weak | extra)
             costs[np.ix_(time - self._facts[:, CLEAR] > HIDDEN_SECONDS, extra)] = np.inf
+            costs[np.ix_(self._facts[:, STRONG] < CONFIRMING, weak)] = np.inf
             matches = matching.by_motion(self._state, shapes, noise, costs, self._spread)
 
         rows, columns = matches.rows, matches.columns
@@ -121,6 +123,7 @@ class Tracker:
             columns = np.concatenate([columns, np.flatnonzero(new)])
         self._facts[rows, SEEN], self._facts[rows, MISSES] = time, 0
         self._facts[rows[~extra[columns]], CLEAR] = time
+        self._facts[rows, STRONG] += ~weak[columns]
 
         tracklets = np.zeros(len(found), int)
         tracklets[order[columns]] = self._facts[rows, NUMBER]
