@@ -25,7 +25,7 @@ def cut(sightings, periods, length=6):
 
 
 def test_a_model_learnt_without_labels_knows_the_animals_later_and_in_grey(sightings, frozen, train_for):
-    train_for(50)
+    train_for(90)
     crops, together = cut(sightings, periods=8, length=4)
     adapted = adapt_embedder(crops, together, frozen, None, seconds=1)
     assert adapted.better

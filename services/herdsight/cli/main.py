@@ -15,15 +15,19 @@ TRAIN_MODULES = {
 }  # fmt: skip
 
 
+def quiet_idle_threads() -> None:
+    """Idle threads of numpy and torch spin, which takes the cores from those with work. Call it before they load."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
 def load_commands() -> None:
     for module in pkgutil.iter_modules(cli.__path__):
         importlib.import_module(f"{cli.__name__}.{module.name}")
 
 
 def main() -> None:
-    # Idle threads of these libraries spin, which takes the cores from the threads that have work.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    quiet_idle_threads()
     load_commands()
     try:
         app(prog_name="herdsight")

@@ -1,0 +1,3 @@
+from herdsight.cli.main import quiet_idle_threads
+
+quiet_idle_threads()
