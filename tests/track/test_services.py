@@ -101,6 +101,8 @@ def test_each_service_works_alone(services, clip):
         assert first @ same == pytest.approx(1, abs=1e-4)
         assert first @ other < 0.95
 
+        for detection in found.detections:
+            detection.ClearField("score")  # so that each begins a tracklet, however it overlaps another
         frames = (
             tracking_pb2.TrackingFrame(capture_time=to_timestamp(time), detections=found.detections)
             for time in (1, 1.2)

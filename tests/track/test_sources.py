@@ -23,7 +23,7 @@ def test_a_video_gives_every_file(pen, tmp_path):
     assert run.summary.keys() == {"frames", "animals", "detections", "embedded", "seconds"}
     live = read_mot(run.out / "live.txt")
     assert (run.summary["frames"], run.summary["animals"], run.summary["detections"]) == (100, 6, len(live))
-    assert 0 < run.summary["embedded"] < len(live) / 5
+    assert 0 < run.summary["embedded"] < 6 * 20 * 1.25  # about one a second for each animal, as a stream begins
     assert (live[live[:, 0] == 1, 1] == -1).all()  # no look-ahead
     assert (run.rows[run.rows[:, 0] == 1, 1] > 0).all()
     assert len(run.rows) > len(live)  # misses are filled
