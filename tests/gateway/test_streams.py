@@ -199,6 +199,14 @@ def test_backfill_that_overlaps_counts_once_and_keeps_names(any_barn):
     assert counted(any_barn) == (300, 29.6)
 
 
+def test_tracklets_do_not_reach_across_another_stream_s_footage(any_barn):
+    frames = film(herd_of(0, 1), 12, pixels=False)
+    any_barn.play(frames[20:35], backfill=True)
+    played = any_barn.play(frames, backfill=True)
+    assert played.animals(0) == played.animals(25) == played.animals(-1)
+    assert (len(any_barn.animals()), len(any_barn.tracklets()), counted(any_barn)[0]) == (2, 6, 120)
+
+
 def test_two_uploads_of_the_same_footage_at_once_count_once(any_barn):
     frames = film(herd_of(0, 1), 20, pixels=False)
     with ThreadPoolExecutor() as threads:

@@ -43,6 +43,7 @@ class Follower:
         self.ledger, self.names = Ledger(opened.recent, opened.run), Names()
         self.models = {"detector": stream.detector, "posture_model": stream.posture_model}
         self.ended: list[int] = []
+        self._following = stream.checkpoint is not None
         self.last_birth = self.last_crop = (stream.clock or {}).get("tracked", -math.inf)
         self._last_view = -math.inf
         self._motion = CameraMotion() if camera.moving else None
@@ -76,9 +77,8 @@ class Follower:
             tracklet, predecessor = self._base + cut.tracklet, self._base + cut.predecessor
             self.ledger.cut(tracklet, predecessor, cut.margin)
             self.names.inherit(tracklet, predecessor, 1 / (1 + math.exp(-cut.margin)))
-        for number in update.ended:
-            self.ledger.end(self._base + number)
-            self.ended.append(self._base + number)
+        self._end(update.ended)
+        self._following = True
 
         detections = from_detections(seen.found)
         for row, identity in zip(rows, self.names.in_frame([ids[row] for row in rows]), strict=True):
@@ -86,6 +86,18 @@ class Follower:
             result.sightings.add(
                 detection=detections[row], tracklet=ids[row], identity=identity, label=labels[row], posture=posture
             )
+
+    async def pass_over(self, time: float) -> None:
+        """Another stream has counted this time. A tracklet that reached across it would be seen with its own animal."""
+        if self._following:
+            self._following = False
+            self.ledger.interrupt()
+            self._end((await self.link.track(TrackingFrame(capture_time=to_timestamp(time), interrupted=True))).ended)
+
+    def _end(self, numbers: Sequence[int]) -> None:
+        for number in numbers:
+            self.ledger.end(self._base + number)
+            self.ended.append(self._base + number)
 
     async def _tracking_frame(self, seen: Seen, time: float, picture: Picture | None) -> TrackingFrame:
         request = TrackingFrame(capture_time=to_timestamp(time), detections=from_detections(seen.found))

@@ -107,7 +107,7 @@ class Stream:
             SIGHTINGS.labels(self._herd, "false").inc(len(result.sightings) - known)
         elif job.status == pb.FRAME_STATUS_RECALLED and job.time is not None:
             if job.clock:  # another stream's footage, not this one's own resend
-                self._follower.ledger.interrupt()
+                await self._follower.pass_over(job.time)
             result.sightings.extend(await self._recall.sightings(job.time, job.seen))
         elif job.error:
             if job.error.reason not in FRAME_FAULTS and not (self._live and job.error.retryable):

@@ -46,6 +46,8 @@ def track(tracker: Tracker, frame: pb.TrackingFrame) -> pb.TrackResponse:
     kept = np.flatnonzero(usable(found))
     embeddings = to_embeddings(frame.embeddings)[kept] if frame.embeddings else None
     warp = np.reshape(frame.warp, (2, 3)) if frame.warp else None
+    if frame.interrupted:
+        tracker.interrupt()
     min_score = frame.min_score if frame.HasField("min_score") else None
     update = tracker.update(to_seconds(frame.capture_time), found[kept], embeddings, warp, min_score)
     tracklets = np.zeros(len(found), int)

@@ -71,6 +71,10 @@ class Tracker:
             except (ValueError, EOFError, IndexError):
                 raise HerdsightError("the checkpoint was not made by this tracker") from None
 
+    def interrupt(self) -> None:
+        """The next update ends every tracklet."""
+        self._facts[:, SEEN] = -np.inf
+
     def checkpoint(self) -> bytes:
         stream = io.BytesIO()
         for part in ([self._time, self._count, self._began], self._state, self._facts, self._spread, self._averages):

@@ -114,8 +114,11 @@ class TrackingFrame(_message.Message):
     EMBEDDINGS_FIELD_NUMBER: _builtins.int
     WARP_FIELD_NUMBER: _builtins.int
     MIN_SCORE_FIELD_NUMBER: _builtins.int
+    INTERRUPTED_FIELD_NUMBER: _builtins.int
     min_score: _builtins.float
     """The least score that starts a tracklet, from 0 to 1; 0.5 by default. Weaker boxes only extend one."""
+    interrupted: _builtins.bool
+    """End every tracklet before this frame, as when the footage since the last one was tracked elsewhere."""
     @_builtins.property
     def capture_time(self) -> _timestamp_pb2.Timestamp:
         """Later than the frame before."""
@@ -140,10 +143,11 @@ class TrackingFrame(_message.Message):
         embeddings: _abc.Iterable[_common_pb2.Embedding] | None = ...,
         warp: _abc.Iterable[_builtins.float] | None = ...,
         min_score: _builtins.float | None = ...,
+        interrupted: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "capture_time", b"capture_time", "min_score", b"min_score"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "capture_time", b"capture_time", "detections", b"detections", "embeddings", b"embeddings", "min_score", b"min_score", "warp", b"warp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "capture_time", b"capture_time", "detections", b"detections", "embeddings", b"embeddings", "interrupted", b"interrupted", "min_score", b"min_score", "warp", b"warp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
