@@ -14,9 +14,8 @@ CLASH = 0.03  # two groups that are in view together for more than this share of
 # Groups that never met, where the tracker saw one go on as the other, need this much less similarity to be one
 # animal: by day and by infrared, say.
 LENIENCE = 0.3
-SLIGHT = (
-    0.05  # a group seen for less than this share of the usual animal's time is most often one hidden behind another
-)
+SCRAP, SLIGHT = 0.15, 0.05  # shares of another group's time in view, and of the usual one's
+LONGEST_SCRAP_SECONDS = 120.0
 WINDOW, STRIDE = 160, 120  # tracklets
 PASSES = 3
 
@@ -56,13 +55,31 @@ def regroup(tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd) 
                 animals[window] = np.where(found.animals < 0, top - found.animals, found.animals)
                 confidences[window] = found.confidences
 
-    seen = np.bincount(animals, before.ends - before.starts)
-    if (groups := np.flatnonzero(seen[1:]) + 1).size:
-        slight = np.setdiff1d(groups[seen[groups] < min(SLIGHT * np.median(seen[groups]), 120)], anchors)
-        animals[np.isin(animals, slight)] = 0
+    animals = without_scraps(replace(before, animals=animals), cameras, anchors)
     named = np.where(animals > draft, -animals, animals)[free]
     named = keep_numbers(named, before[free], np.setdiff1d(herd.numbers[np.isinf(herd.leave_times)], anchors))
     return Assignment(before.ids[free], named, confidences[free] * (named != 0))
+
+
+def without_scraps(tracklets: Tracklets, cameras: Array, anchors: Array) -> Array:
+    """A group that was barely seen is most often an animal behind another, whose crops show the one in front.
+
+    It joins the group that the tracker saw it go on as, if they never met. Failing that, a very slight one is unknown.
+    """
+    animals = tracklets.animals.copy()
+    numbers = np.unique(animals[animals > 0])
+    together, joined = seconds_together(tracklets, cameras, numbers), continuations(tracklets, numbers)
+    seen = together.diagonal().copy()
+    for row in np.flatnonzero((seen < LONGEST_SCRAP_SECONDS) & ~np.isin(numbers, anchors)):
+        homes = joined[row] * (together[row] == 0) * (seen[row] < SCRAP * seen) * np.isin(numbers, animals)
+        if homes.any():
+            home = homes.argmax()
+            animals[animals == numbers[row]] = numbers[home]
+            together[home] += together[row]
+            together[:, home] += together[:, row]
+        elif seen[row] < SLIGHT * np.median(seen):
+            animals[animals == numbers[row]] = 0
+    return animals
 
 
 def exemplars(tracklets: Tracklets) -> Gallery:
