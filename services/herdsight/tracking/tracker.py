@@ -131,7 +131,8 @@ class Tracker:
 
         tracklets = np.zeros(len(found), int)
         tracklets[order[columns]] = self._facts[rows, NUMBER]
-        embed = np.sort(order[self._choose_crops(time, rows, columns, found, shapes)])
+        plain = nested[columns].max(axis=1, initial=0) < INSIDE  # a crop of either nested box shows the same animal
+        embed = np.sort(order[self._choose_crops(time, rows[plain], columns[plain], found, shapes)])
         return Update(tracklets, embed, cuts, ended + [cut.predecessor for cut in cuts])
 
     def _advance(self, time: float, warp: Array | None) -> list[int]:
