@@ -51,7 +51,7 @@ def parts_of(source: Path, fps: float | None, zone: tzinfo, out: Path) -> list[P
         return dated([(source, video, start_of(source, video, zone))])
     videos = [path for path in videos_in(source, "**/*") if path.resolve() != (out / "annotated.mp4").resolve()]
     images = sorted(list_images(source), key=naturally)
-    if len(images) > max(len(videos), 2 * len(videos)):  # recorders put a thumbnail beside each video
+    if len(images) > 2 * len(videos):  # recorders put a thumbnail beside each video
         return [stills(source, images, fps, zone)]
     if not videos:
         raise HerdsightError(f"{source} holds no videos and no images")

@@ -28,7 +28,7 @@ class LocalGateway:
         """Get the models ready, so that a failure to do so is reported before any frame is."""
         gateway, store = self.gateway, self.gateway.store
         with store.writing() as db:  # now, so that a run that is interrupted leaves its zones with its footage
-            herds.lock(db, herd, create=True)
+            present, known = herds.lock(db, herd, create=True).embedder, crops.model_ids(db, herd)
             history_settings.adopt(db, herd, gateway.settings)
         if detects:
             name = gateway.settings.camera(camera).model or ""
@@ -37,8 +37,6 @@ class LocalGateway:
             background.run(gateway.detectors.describe(name))
         if not embeds:
             return
-        with store.writing() as db:
-            present, known = herds.lock(db, herd, create=True).embedder, crops.model_ids(db, herd)
         if not self._wiring.embedder:
             if present not in known:
                 default_path("embedder")

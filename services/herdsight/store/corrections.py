@@ -198,6 +198,8 @@ def seconds_together(db: Connection, herd: str, first: int, second: int) -> floa
     a, b = tracklets.alias(), tracklets.alias()
     pairs = select(a.c.start_time, a.c.end_time, b.c.start_time, b.c.end_time)
     pairs = pairs.where(a.c.herd == herd, a.c.animal == first, b.c.herd == herd, b.c.animal == second)
-    near = b.c.end_time.between(a.c.start_time, a.c.end_time + 400) & (b.c.start_time <= a.c.end_time)
+    near = b.c.end_time.between(a.c.start_time, a.c.end_time + evidence.TRACKLET_BOUND_SECONDS) & (
+        b.c.start_time <= a.c.end_time
+    )
     rows = db.execute(pairs.where(a.c.camera == b.c.camera, near))
     return float(sum(min(row[1], row[3]) - max(row[0], row[2]) for row in rows))

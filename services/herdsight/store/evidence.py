@@ -29,6 +29,7 @@ from herdsight.store import herds
 from herdsight.store.crops import to_vectors
 from herdsight.store.schema import animals, crops, tracklets
 
+TRACKLET_BOUND_SECONDS = 400.0  # no tracklet is longer, which bounds searches by end time
 HERD = bindparam("herd", type_=Text)
 _looks = select(tracklets.c.id, tracklets.c.guess, tracklets.c.look, tracklets.c.crop_count, tracklets.c.settled)
 _looks = _looks.where(tracklets.c.herd == HERD, tracklets.c.guess > 0, tracklets.c.crop_count > 0)
@@ -113,8 +114,8 @@ def context(herd: str, camera: str, start: float, end: float) -> list[Select[Any
 
 
 def during(herd: str, camera: str, start: float, end: float) -> ColumnElement[bool]:
-    """Selects a camera's tracklets that touch a span of time. None is longer than 400 s, which bounds the search."""
-    near = tracklets.c.end_time.between(start, end + 400)
+    """Selects a camera's tracklets that touch a span of time."""
+    near = tracklets.c.end_time.between(start, end + TRACKLET_BOUND_SECONDS)
     return and_(tracklets.c.herd == herd, tracklets.c.camera == camera, near, tracklets.c.start_time <= end)
 
 
