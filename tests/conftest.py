@@ -3,6 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from herdsight.simulation.pen import Pen
+from herdsight.simulation.recording import write_recording
 from herdsight.store.database import state_url
 from tests.support.postgres import postgres_database
 from tests.support.scenes import open_barn
@@ -29,3 +31,11 @@ def barn(sqlite_barn):
 @pytest.fixture(params=["sqlite", "postgresql"])
 def any_barn(request):
     return replace(request.getfixturevalue(f"{request.param}_barn"), herd=uuid.uuid4().hex)
+
+
+@pytest.fixture(scope="session")
+def pen(tmp_path_factory):
+    """A folder with 20 s of six simulated animals: video.mp4, det.txt and gt.txt."""
+    folder = tmp_path_factory.mktemp("pen")
+    write_recording(Pen(seconds=20, animals=6, seed=3, pace=3), folder)
+    return folder

@@ -6,6 +6,9 @@ import numpy as np
 
 from herdsight.arrays import Array, Boxes
 
+OUTWARDS = np.diag([-1.0, -1, 1, 1])  # how far a box reaches to each side
+CENTRING = np.array([[0.5, 0, -1, 0], [0, 0.5, 0, -1], [0.5, 0, 1, 0], [0, 0.5, 0, 1]])
+
 
 @dataclass(frozen=True)
 class Detections:
@@ -35,8 +38,10 @@ def areas(boxes: Boxes) -> Array:
 
 def intersections(a: Boxes, b: Boxes) -> Array:
     """The area that each box of `a` shares with each box of `b`."""
-    sides = np.maximum(np.minimum(a[:, None, 2:], b[None, :, 2:]) - np.maximum(a[:, None, :2], b[None, :, :2]), 0)
-    return np.asarray(sides[..., 0] * sides[..., 1])
+    first, second = OUTWARDS.dot(a.T), OUTWARDS.dot(b.T)
+    reach = np.minimum(first[:, :, None], second[:, None])
+    sides = np.maximum(reach[:2] + reach[2:], 0.0)
+    return np.asarray(sides[0] * sides[1])
 
 
 def iou(a: Boxes, b: Boxes) -> Array:
@@ -45,17 +50,9 @@ def iou(a: Boxes, b: Boxes) -> Array:
     return np.asarray(both / (areas(a)[:, None] + areas(b)[None] - both + 1e-9))
 
 
-def nesting(boxes: Boxes) -> Array:
-    """For each pair of different boxes, the share of the smaller that lies in the larger."""
-    sizes = areas(boxes)
-    shares = intersections(boxes, boxes) / np.minimum(sizes[:, None], sizes)
-    np.fill_diagonal(shares, 0)
-    return np.asarray(shares)
-
-
 def centred(boxes: Boxes) -> Array:
     """Boxes as centre x, centre y, width and height."""
-    return np.concatenate([(boxes[..., :2] + boxes[..., 2:]) / 2, boxes[..., 2:] - boxes[..., :2]], axis=-1)
+    return np.asarray(boxes.dot(CENTRING))
 
 
 def cornered(shapes: Array) -> Boxes:

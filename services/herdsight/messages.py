@@ -64,12 +64,12 @@ def to_detections(messages: Sequence[pb.Detection]) -> Detections:
     """The detections as they are; see `usable`."""
     if len(messages) > MAX_BOXES:
         raise HerdsightError(f"{len(messages)} boxes are over the limit of {MAX_BOXES} a frame", Reason.TOO_LARGE)
-    rows = np.zeros((len(messages), 10))
-    for row, message in zip(rows, messages, strict=True):
-        box, score = message.box, message.score if message.HasField("score") else 1
-        row[:6] = box.left, box.top, box.right, box.bottom, score, message.class_index
-        if len(message.variances) == 4:
-            row[6:] = message.variances
+    values: list[float] = []
+    for message in messages:
+        box, variances = message.box, message.variances[:]
+        values += box.left, box.top, box.right, box.bottom, message.score if message.HasField("score") else 1
+        values += message.class_index, *(variances if len(variances) == 4 else (0, 0, 0, 0))
+    rows = np.array(values, float).reshape(-1, 10)
     return Detections(rows[:, :4], rows[:, 4], rows[:, 5].astype(int), rows[:, 6:])
 
 
@@ -83,15 +83,14 @@ def usable(found: Detections) -> Array:
 
 def from_detections(found: Detections) -> list[pb.Detection]:
     columns = found.boxes.tolist(), found.scores.tolist(), found.classes.tolist(), found.variances.tolist()
-    return [
-        pb.Detection(
-            box=pb.Box(left=left, top=top, right=right, bottom=bottom),
-            score=score,
-            class_index=index,
-            variances=variances if any(variances) else None,
-        )
-        for (left, top, right, bottom), score, index, variances in zip(*columns, strict=True)
-    ]
+    messages = []
+    for sides, score, index, variances in zip(*columns, strict=True):
+        messages.append(message := pb.Detection())  # setting fields is twice as quick as passing them
+        box, message.score, message.class_index = message.box, score, index
+        box.left, box.top, box.right, box.bottom = sides
+        if any(variances):
+            message.variances.extend(variances)
+    return messages
 
 
 def to_embeddings(messages: Sequence[pb.Embedding]) -> Array:

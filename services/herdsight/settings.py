@@ -96,6 +96,7 @@ class CameraSettings(Section):
     herd: Name = DEFAULT_HERD
     url: SecretStr | None = None
     max_fps: Positive | None = None
+    still_seconds: Annotated[float, Field(gt=0, le=60)] | None = None  # for how long a still scene keeps its boxes
     model: ModelReference | None = None
     posture_model: ModelReference | None = None
     tracker: Literal["default", "strongsort"] = "default"

@@ -48,11 +48,7 @@ def test_a_checkpoint_goes_on_exactly():
     resumed.reset(whole.checkpoint())
     for frame in frames[100:]:
         first, second = (tracker.update(frame.time, frame.detections) for tracker in (whole, resumed))
-        assert (first.tracklets.tolist(), first.embed.tolist(), first.cuts) == (
-            second.tracklets.tolist(),
-            second.embed.tolist(),
-            second.cuts,
-        )
+        assert first == second
 
 
 def test_strongsort_follows_looks_where_motion_misleads():
@@ -60,7 +56,7 @@ def test_strongsort_follows_looks_where_motion_misleads():
         for step in range(20):
             boxes = Detections.plain([[100, 0, 200, 80], [106, 0, 206, 80]], [0.6, 0.6])
             ids = tracker.update(step / 5, boxes, np.eye(2)[:: 1 if step < 10 else -1]).tracklets
-        return ids.tolist()
+        return ids
 
     assert last_ids(Tracker(strongsort=True)) == [2, 1]
 
@@ -92,8 +88,10 @@ def test_strongsort_holds_tracklets_on_a_shaking_camera_only_with_ecc(tmp_path):
 
 def test_a_second_box_on_one_animal_does_not_last():
     cow, head, legs = [100, 100, 200, 160], [105, 105, 130, 130], [110, 145, 130, 180]
-    tracker = Tracker(min_score=0.8)
+    tracker = Tracker()
     for step in range(20):
-        update = tracker.update(step / 5, Detections.plain([cow, head, legs], [0.99, 0.9, 0.6 if step else 0.85]))
+        update = tracker.update(
+            step / 5, Detections.plain([cow, head, legs], [0.99, 0.9, 0.6 if step else 0.85]), min_score=0.8
+        )
     assert update.tracklets[0]
-    assert not update.tracklets[1:].any()
+    assert not any(update.tracklets[1:])

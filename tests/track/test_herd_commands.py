@@ -14,7 +14,7 @@ from herdsight.v1.gateway_pb2 import FRAME_STATUS_TRACKED
 from tests.support.needs import shared
 from tests.support.scenes import START, film, grazing, herd_of, open_barn
 from tests.support.tiny_detector import tiny_detector
-from tests.track.tracking import Run, command
+from tests.support.tracking import Run, command
 
 
 def test_a_person_reviews_and_corrects_a_herd(pen, tmp_path):
@@ -54,6 +54,28 @@ def test_a_person_reviews_and_corrects_a_herd(pen, tmp_path):
     )
     assert "1 met one animal" in herd("reads", tmp_path / "reads.csv")
     assert names()[3] == "0047"
+
+
+def test_a_herd_list_names_animals_or_changes_nothing(pen, tmp_path):
+    def give(text):
+        (tmp_path / "list.csv").write_text(text, "utf-8-sig", newline="")
+        return command("herd", "names", tmp_path / "list.csv", "--state", tmp_path / "state")
+
+    def herd():
+        listed = json.loads(command("herd", "list", "--json", "--state", tmp_path / "state"))
+        return [(each["name"], each["tag"]) for each in listed[:3]]
+
+    Run(tmp_path, pen / "video.mp4", "--detections", pen / "det.txt", "--until", 5)
+    give((tmp_path / "animals.csv").read_text().replace("Animal 1,", "=Bella,0047").replace("Animal 2,", "Animal 2,48"))
+    assert "49" in give("Herd list 2024\r\n\r\nEar tag;Name\r\n48;Rosé 花\r\n49;Absent\r\n;\r\n")
+    named = [("=Bella", "0047"), ("Rosé 花", "48"), ("Animal 3", "")]
+    assert herd() == named
+    command("report", "--state", tmp_path / "state", "--out", tmp_path)
+    assert "Changed 0 " in give((tmp_path / "animals.csv").read_text("utf-8-sig").replace("0047", "47"))
+    for row, cause in (("9,X,9", "no animal with"), ("4,X,48", "animal 2 wears"), ("4,X,50", "listed twice")):
+        with pytest.raises(HerdsightError, match=f"line 3: .*{cause}"):
+            give(f"animal,name,tag\n3,Clover,50\n{row}\n")
+    assert herd() == named
 
 
 def test_crops_of_a_video_can_be_enrolled(pen, tmp_path):

@@ -15,7 +15,7 @@ from tests.support.command import refusal
 from tests.support.needs import program
 from tests.support.processes import free_address, running, wait_until
 from tests.support.tiny_detector import tiny_detector
-from tests.track.tracking import Run, ffmpeg
+from tests.support.tracking import Run, ffmpeg
 
 
 @contextmanager

@@ -19,8 +19,8 @@ from herdsight.video.files import read_video
 from herdsight.video.images import encode_jpeg
 from tests.support.needs import ROOT, program, shared
 from tests.support.processes import free_address, running, wait_until
+from tests.support.tracking import Run, command
 from tests.support.triton import triton_server
-from tests.track.tracking import Run, command
 
 ROLES = "detection", "reid", "tracking", "gateway"
 

@@ -14,7 +14,7 @@ from herdsight.mot import read_mot, write_mot
 from herdsight.video.files import read_video
 from tests.support.command import refusal
 from tests.support.processes import free_address
-from tests.track.tracking import Run, command, ffmpeg
+from tests.support.tracking import Run, command, ffmpeg
 
 
 def test_a_video_gives_every_file(pen, tmp_path):

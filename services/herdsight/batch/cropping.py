@@ -49,11 +49,12 @@ def write_crops(
                     for number, box in enumerate(detect(image).boxes, 1):
                         count += save(image, box, place.with_name(f"{place.name}-{number}.jpg"))
                     continue
-                selection, tracker = Selection(max_fps=max_fps), Tracker(min_score=0)
+                selection, tracker = Selection(max_fps=max_fps), Tracker()
                 for seconds, image in files.read_video(path):
                     if selection.takes(seconds):
                         found = detect(image)
-                        for tracklet, box in zip(tracker.update(seconds, found).tracklets, found.boxes, strict=True):
+                        tracklets = tracker.update(seconds, found, min_score=0).tracklets
+                        for tracklet, box in zip(tracklets, found.boxes, strict=True):
                             count += save(
                                 image, box, place.with_name(f"{place.name}-{tracklet}") / f"{seconds:09.2f}s.jpg"
                             )

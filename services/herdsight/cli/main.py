@@ -16,9 +16,13 @@ TRAIN_MODULES = {
 
 
 def quiet_idle_threads() -> None:
-    """Idle threads of numpy and torch spin, which takes the cores from those with work. Call it before they load."""
+    """Idle threads of numpy, OpenCV and torch spin, which takes the cores from those with work.
+
+    Torch's may for a fifth of a millisecond, which bridges its steps. Call this before they load.
+    """
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 def load_commands() -> None:

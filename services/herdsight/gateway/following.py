@@ -29,20 +29,24 @@ from herdsight.video.liveness import Liveness
 from herdsight.video.pictures import Picture
 from herdsight.video.warp import CameraMotion
 
+YOUNG_SECONDS = 3.0
 VIEW_SECONDS, VIEW_SIDE = 600.0, 960
 
 
 class Follower:
-    def __init__(self, gateway: Gateway, opened: Opened, camera: CameraSettings, patience: float) -> None:
+    def __init__(
+        self, gateway: Gateway, opened: Opened, camera: CameraSettings, patience: float, *, live: bool
+    ) -> None:
         stream = opened.stream
         self._gateway, self._herd, self._camera, self._patience = gateway, stream.herd, camera, patience
         self._base, self._strongsort = stream.id * STREAM_SPAN, camera.tracker == "strongsort"
         tracker = TRACKER_STRONGSORT if self._strongsort else TRACKER_UNSPECIFIED
-        start = TrackingStart(tracker=tracker, checkpoint=stream.checkpoint)
+        start = TrackingStart(tracker=tracker, checkpoint=stream.checkpoint, live=live)
         self.link = TrackingLink(gateway.peers.tracking, start, patience)
         self.ledger, self.names = Ledger(opened.recent, opened.run), Names()
         self.models = {"detector": stream.detector, "posture_model": stream.posture_model}
         self.ended: list[int] = []
+        self.awaits_name = False  # whether the last frame had a young tracklet with no name
         self._following = stream.checkpoint is not None
         self.last_birth = self.last_crop = (stream.clock or {}).get("tracked", -math.inf)
         self._last_view = -math.inf
@@ -55,8 +59,8 @@ class Follower:
         request = await self._tracking_frame(seen, time, picture)
         with STAGE_SECONDS.labels("tracking").time():
             update = await self.link.track(request)
-        rows = [row for row, number in enumerate(update.tracklets) if number]
-        ids = [self._base + number for number in update.tracklets]
+        ids = [self._base + number for number in update.tracklets[:]]
+        rows = [row for row, key in enumerate(ids) if key > self._base]
 
         if picture:
             await self._keep_pictures(picture, seen, time, ids, update.embed)
@@ -68,7 +72,7 @@ class Follower:
         if seen.model:
             self.models["detector"] = seen.model.id
         individual = seen.model is not None and seen.model.label_kind == "individual"
-        boxes, labels = seen.found.boxes.tolist(), [seen.label(row) for row in range(len(ids))]
+        boxes, labels = seen.found.boxes.tolist(), seen.labels
         for row in rows:
             sample = time, boxes[row], labels[row], self._postures.of(ids[row])
             if self.ledger.box(ids[row], sample, individual=individual):
@@ -80,12 +84,12 @@ class Follower:
         self._end(update.ended)
         self._following = True
 
-        detections = from_detections(seen.found)
+        self.awaits_name = False
         for row, identity in zip(rows, self.names.in_frame([ids[row] for row in rows]), strict=True):
-            posture = self._postures.of(ids[row])
-            result.sightings.add(
-                detection=detections[row], tracklet=ids[row], identity=identity, label=labels[row], posture=posture
-            )
+            sighting = result.sightings.add(tracklet=ids[row], label=labels[row], posture=self._postures.of(ids[row]))
+            sighting.detection.CopyFrom(request.detections[row])
+            sighting.identity.CopyFrom(identity)
+            self.awaits_name |= not identity.animal and 0 < time - self.ledger.start(ids[row]) < YOUNG_SECONDS
 
     async def pass_over(self, time: float) -> None:
         """Another stream has counted this time. A tracklet that reached across it would be seen with its own animal."""

@@ -162,7 +162,8 @@ class Intake:
             if job.own is not None:
                 job.seen = self._sight.own(job.own, job.picture)
             elif picture := job.picture:
-                job.seen = await patiently(0 if self._live else self._patience, lambda: self._sight.detect(picture))
+                patience = 0 if self._live else self._patience
+                job.seen = await patiently(patience, lambda: self._sight.detect(picture, job.time or 0))
         except HerdsightError as error:
             job.fail(error)
 

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from herdsight.gateway.context import Gateway
-from herdsight.gateway.following import Follower
+from herdsight.gateway.following import YOUNG_SECONDS, Follower
 from herdsight.gateway.intake import Intake, Job
 from herdsight.gateway.peers import patiently
 from herdsight.serving.metrics import STAGE_SECONDS
@@ -20,8 +20,9 @@ from herdsight.v1 import gateway_pb2 as pb
 COMMIT_SECONDS = 2.0  # by the wall clock
 
 # Rounds of assignment follow capture time, so that a complete stream's output does not depend on the machine's speed.
-EAGER_SECONDS, USUAL_SECONDS = 1.0, 5.0  # between rounds, with and without young tracklets
-YOUNG_SECONDS = 3.0
+EAGER_SECONDS, USUAL_SECONDS = 1.0, 5.0  # between rounds, with and without a young tracklet that has no name
+# A round costs more the more animals there are. It must not outweigh the frames, as it would on a slow, crowded camera.
+LEAST_FRAMES, FRAMES_A_BOX, LONGEST_SECONDS = 4, 0.4, 15.0  # between rounds
 ROUND_SECONDS = 0.35  # a complete stream waits for a round's answer this long after it began
 
 Send = Callable[[pb.StreamFramesResponse], Awaitable[None]]
@@ -58,15 +59,16 @@ class Keeper:
         self._progress["answered"] = max(job.number if job.time is not None else 0, self._progress.get("answered", 0))
         if job.clock:
             self._progress["clock"] = job.clock
-        if job.status != pb.FRAME_STATUS_TRACKED or job.time is None:
+        if job.status != pb.FRAME_STATUS_TRACKED or job.time is None or not job.clock or not job.seen:
             return
         self._progress["tracked"] = job.time
         since = job.time - self._progress.setdefault("round", job.time)
         waits = not self._live and self._assigning and since >= ROUND_SECONDS
         if self._saving and (waits or (self._saving.done() and (self._live or not self._assigning))):
             await self._collect()
-        young = job.time - self._follower.last_birth < YOUNG_SECONDS
-        if since >= (EAGER_SECONDS if young else USUAL_SECONDS) - 0.001 and not (self._live and self._saving):
+        wanted = EAGER_SECONDS if self._follower.awaits_name else USUAL_SECONDS
+        affordable = job.clock.interval * max(LEAST_FRAMES, FRAMES_A_BOX * len(job.seen.found))
+        if since >= max(wanted, min(affordable, LONGEST_SECONDS)) - 0.001 and not (self._live and self._saving):
             before, self._progress["round"] = self._progress["round"], job.time
             follower = self._follower
             self._news = max(follower.last_birth + YOUNG_SECONDS, follower.last_crop) > before or bool(follower.ended)

@@ -73,6 +73,9 @@ class Ledger:
         self._changed.add(tracklet)
         return entry.count == 1
 
+    def start(self, tracklet: int) -> float:
+        return self._entries[tracklet].start
+
     def cut(self, tracklet: int, predecessor: int, margin: float) -> None:
         self._entries[tracklet].predecessor, self._entries[tracklet].margin = predecessor, margin
 

@@ -83,10 +83,10 @@ class GatewayServicer(GatewayServiceServicer):
         with self._images:
             picture = Picture(await asyncio.to_thread(to_image, request.image))
             seen = await Sight(self._gateway, CameraSettings(), herd).detect(picture)
-            rows = np.flatnonzero(~seen.weak).tolist()
+            rows, labels = np.flatnonzero(~seen.weak).tolist(), seen.labels
             response = pb.IdentifyImageResponse()
             for row, detection in zip(rows, from_detections(seen.found[rows]), strict=True):
-                response.sightings.add(detection=detection, label=seen.label(row))
+                response.sightings.add(detection=detection, label=labels[row])
             if len(rows):
                 await self._name(herd, await asyncio.to_thread(cut_out, picture, seen.found.boxes[rows]), response)
             return response

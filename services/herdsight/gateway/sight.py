@@ -1,14 +1,13 @@
 """From a picture to the boxes in it, in the source's pixels."""
 
 import asyncio
-import threading
 from dataclasses import dataclass, replace
 
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from herdsight.arrays import Array, Image
 from herdsight.boxes import Detections
+from herdsight.errors import HerdsightError
 from herdsight.gateway.context import Gateway
 from herdsight.messages import from_image, to_detections, usable
 from herdsight.serving.metrics import BAD_BOXES, STAGE_SECONDS
@@ -19,6 +18,7 @@ from herdsight.v1.models_pb2 import Model
 from herdsight.video.correction import Corrector, ignored
 from herdsight.video.images import fitted_size
 from herdsight.video.pictures import Picture
+from herdsight.video.stillness import Stillness
 
 WEAK_SHARE = 0.4  # a box with this share of the detector's threshold may extend a tracklet
 OWN_THRESHOLD = 0.5
@@ -35,8 +35,10 @@ class Seen:
     def weak(self) -> Array:
         return self.found.scores < self.min_score
 
-    def label(self, row: int) -> str:
-        return self.model.labels[self.found.classes[row]] if self.model and self.model.labels else ""
+    @property
+    def labels(self) -> list[str]:
+        names = self.model.labels[:] if self.model else []
+        return [names[index] if names else "" for index in self.found.classes.tolist()]
 
 
 class Sight:
@@ -44,7 +46,10 @@ class Sight:
 
     def __init__(self, gateway: Gateway, camera: CameraSettings, herd: str) -> None:
         self._gateway, self._camera, self._herd = gateway, camera, herd
-        self._corrector, self._scaler, self._scaling = Corrector(camera), VideoReformatter(), threading.Lock()
+        self._corrector = Corrector(camera)
+        self._stillness = Stillness(camera.still_seconds) if camera.still_seconds else None
+        self._latest: tuple[object, asyncio.Task[Detections]] | None = None  # with what it was asked of
+        self._in_order = asyncio.Lock()
 
     def own(self, own: OwnDetections, picture: Picture | None) -> Seen:
         found = to_detections(own.detections)
@@ -57,25 +62,36 @@ class Sight:
         found = self._unmasked(found[good])
         return Seen(found, OWN_THRESHOLD)
 
-    async def detect(self, picture: Picture) -> Seen:
+    async def detect(self, picture: Picture, time: float = 0) -> Seen:
         async def call(model: Model) -> Seen:
-            small, request = await asyncio.to_thread(self._request, picture, model)
-            with STAGE_SECONDS.labels("detection").time():
-                response = await self._gateway.peers.detection.Detect(request)
-            sizes = (small.shape[1], small.shape[0]), (picture.width, picture.height)
-            found = self._corrector.to_source(to_detections(response.detections), *sizes)
-            found = self._unmasked(found[usable(found)])
-            return Seen(found, model.threshold, model, small)
+            source = picture.width, picture.height
+            async with self._in_order:
+                small, request = await asyncio.to_thread(self._request, picture, model)
+                still = self._stillness and self._stillness.holds(small, time)
+                if not (still and self._latest and self._latest[0] == (model.id, source)):
+                    self._latest = (model.id, source), asyncio.create_task(self._find(request, source))
+                finding = self._latest[1]
+            try:
+                return Seen(await finding, model.threshold, model, small)
+            except HerdsightError:
+                self._latest = None
+                raise
 
         return await self._gateway.detectors.using(self._camera.model or "", call)
 
     def _request(self, picture: Picture, model: Model) -> tuple[Image, DetectRequest]:
         source = picture.width, picture.height
         size = (model.width, model.height) if model.stretches else fitted_size(*source, model.width, model.height)
-        with self._scaling:
-            small = picture.scaled(*size, self._scaler)
+        small = picture.scaled(*size)
         corrected = self._corrector.apply(small, source) if self._corrector.active else small
         return small, DetectRequest(image=from_image(corrected), model=model.id, min_score=WEAK_SHARE * model.threshold)
+
+    async def _find(self, request: DetectRequest, source: tuple[int, int]) -> Detections:
+        with STAGE_SECONDS.labels("detection").time():
+            response = await self._gateway.peers.detection.Detect(request)
+        size = request.image.pixels.width, request.image.pixels.height
+        found = self._corrector.to_source(to_detections(response.detections), size, source)
+        return self._unmasked(found[usable(found)])
 
     def _unmasked(self, found: Detections) -> Detections:
         return found[~ignored(found.boxes, self._camera)] if self._camera.ignore else found

@@ -30,7 +30,7 @@ class Stream:
         self._recall = Recall(gateway.store, row)
         sight = Sight(gateway, camera, row.herd)
         self._intake = Intake(opened, sight, self._recall, live=live, patience=PATIENCE_SECONDS, max_fps=camera.max_fps)
-        self._follower = Follower(gateway, opened, camera, PATIENCE_SECONDS)
+        self._follower = Follower(gateway, opened, camera, PATIENCE_SECONDS, live=live)
         self._keeper = Keeper(
             gateway, row, self._intake, self._follower, self._out.put, live=live, patience=PATIENCE_SECONDS
         )

@@ -18,7 +18,9 @@ class EmbeddedBackend:
         self._runners: dict[str, Runner] = {}
         self._loaded: dict[str, Runner] = {}
         self._compiling = asyncio.Lock()
-        self._workers = ThreadPoolExecutor(os.cpu_count(), "inference")
+        # A batch of crops takes as long as many frames, which must not queue behind it.
+        cores = len(os.sched_getaffinity(0))
+        self._for_frames, self._for_crops = ThreadPoolExecutor(cores, "frames"), ThreadPoolExecutor(cores, "crops")
 
     async def _runner(self, model: str) -> Runner:
         if model in self._named and model not in self._runners:
@@ -34,7 +36,9 @@ class EmbeddedBackend:
         return (await self._runner(model)).info
 
     async def infer(self, model: str, batch: Array) -> Array:
-        return await asyncio.get_running_loop().run_in_executor(self._workers, await self._runner(model), batch)
+        runner = await self._runner(model)
+        workers = self._for_frames if runner.info.kind == "detector" else self._for_crops
+        return await asyncio.get_running_loop().run_in_executor(workers, runner, batch)
 
     async def load(self, model: Model) -> None:
         async with self._compiling:
@@ -48,4 +52,5 @@ class EmbeddedBackend:
         return True
 
     async def close(self) -> None:
-        self._workers.shutdown(cancel_futures=True)
+        for workers in (self._for_frames, self._for_crops):
+            workers.shutdown(cancel_futures=True)

@@ -4,13 +4,14 @@ import asyncio
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Table, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DatabaseError, InterfaceError, OperationalError, TimeoutError
 
@@ -124,11 +125,14 @@ def _set_up_sqlite(connection: Any, _: object) -> None:
 
 def upsert(db: Connection, table: Table, rows: Sequence[Mapping[str, Any]], changing: Sequence[str] = ()) -> None:
     """Insert rows. Where one's primary key exists, only the columns in `changing` are written."""
-    if not rows:
-        return
-    statement = (sqlite if db.dialect.name == "sqlite" else postgresql).insert(table)
-    if changing:
-        values = {name: statement.excluded[name] for name in changing}
-        db.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=values), rows)
-    else:
-        db.execute(statement.on_conflict_do_nothing(), rows)
+    if rows:
+        db.execute(_upsert(db.dialect.name, table, tuple(changing)), rows)
+
+
+@cache
+def _upsert(dialect: str, table: Table, changing: tuple[str, ...]) -> Insert:
+    statement = (sqlite if dialect == "sqlite" else postgresql).insert(table)
+    values = {name: statement.excluded[name] for name in changing}
+    if values:
+        return cast(Insert, statement.on_conflict_do_update(index_elements=table.primary_key, set_=values))
+    return cast(Insert, statement.on_conflict_do_nothing())

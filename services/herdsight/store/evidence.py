@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Double,
     Row,
     Select,
     Text,
@@ -27,10 +29,13 @@ from herdsight.identity.assignment import SURE
 from herdsight.identity.evidence import Gallery, Herd, Tracklets
 from herdsight.store import herds
 from herdsight.store.crops import to_vectors
+from herdsight.store.herds import HERD
 from herdsight.store.schema import animals, crops, tracklets
 
+Value = TypeVar("Value")
+Given = Value | ColumnElement[Value]
+
 TRACKLET_BOUND_SECONDS = 400.0  # no tracklet is longer, which bounds searches by end time
-HERD = bindparam("herd", type_=Text)
 _looks = select(tracklets.c.id, tracklets.c.guess, tracklets.c.look, tracklets.c.crop_count, tracklets.c.settled)
 _looks = _looks.where(tracklets.c.herd == HERD, tracklets.c.guess > 0, tracklets.c.crop_count > 0)
 GALLERY = union_all(
@@ -61,8 +66,8 @@ def load(db: Connection, herd: str, free: ColumnElement[bool]) -> Evidence:
     for camera in {row.camera for row in rows.values()}:
         start = min(row.start_time for row in rows.values() if row.camera == camera)
         end = max(row.end_time for row in rows.values() if row.camera == camera)
-        for query in context(herd, camera, start, end):
-            around |= {row.id: row for row in db.execute(query) if row.id not in rows}
+        span = {"herd": herd, "camera": camera, "start": start, "end": end + 10}
+        around |= {row.id: row for query in context() for row in db.execute(query, span) if row.id not in rows}
     every = [*rows.values(), *around.values()]
 
     elsewhere = select(tracklets.c.id).where(tracklets.c.herd == herd, tracklets.c.guess == animals.c.number, ~free)
@@ -102,18 +107,21 @@ def load_herd(db: Connection, herd: str) -> Evidence:
     return load(db, herd, false())
 
 
-def context(herd: str, camera: str, start: float, end: float) -> list[Select[Any]]:
+@cache
+def context() -> list[Select[Any]]:
     """A camera's named tracklets between two times, and each animal's last one before."""
+    herd, camera = HERD, bindparam("camera", type_=Text)
+    start, end = bindparam("start", type_=Double), bindparam("end", type_=Double)
     inner = tracklets.alias()
     last = select(inner.c.id).where(inner.c.herd == herd, inner.c.guess == animals.c.number, inner.c.camera == camera)
     before = last.where(inner.c.end_time < start).order_by(inner.c.end_time.desc()).limit(1).scalar_subquery()
     return [
-        select(tracklets).where(during(herd, camera, start, end + 10), func.coalesce(tracklets.c.guess, 0) > 0),
+        select(tracklets).where(during(herd, camera, start, end), func.coalesce(tracklets.c.guess, 0) > 0),
         select(tracklets).where(tracklets.c.id.in_(select(before).where(animals.c.herd == herd))),
     ]
 
 
-def during(herd: str, camera: str, start: float, end: float) -> ColumnElement[bool]:
+def during(herd: Given[str], camera: Given[str], start: Given[float], end: Given[float]) -> ColumnElement[bool]:
     """Selects a camera's tracklets that touch a span of time."""
     near = tracklets.c.end_time.between(start, end + TRACKLET_BOUND_SECONDS)
     return and_(tracklets.c.herd == herd, tracklets.c.camera == camera, near, tracklets.c.start_time <= end)

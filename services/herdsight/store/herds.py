@@ -4,16 +4,20 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, Row, Text, bindparam, insert, select, update
 
 from herdsight.errors import HerdsightError, Reason
 from herdsight.store.database import upsert
 from herdsight.store.schema import events, herds, stale
 
+# Building a statement takes longer than running it, so those of every transaction are built once, here and elsewhere.
+HERD = bindparam("herd", type_=Text)
+GET = select(herds).where(herds.c.name == HERD)
+LOCK = GET.with_for_update()
+
 
 def get(db: Connection, herd: str, *, locking: bool = False) -> Row[Any]:
-    query = select(herds).where(herds.c.name == herd)
-    if found := db.execute(query.with_for_update() if locking else query).first():
+    if found := db.execute(LOCK if locking else GET, {"herd": herd}).first():
         return found
     raise HerdsightError(f"there is no herd {herd!r}", Reason.NOT_FOUND)
 

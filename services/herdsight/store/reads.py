@@ -16,6 +16,7 @@ from herdsight.store.schema import coverage, reads, tags, tracklets
 
 SLACK_SECONDS = 1.0  # between a reader's clock and a camera's
 REACH = 0.65  # from a box's centre, in its own sides: a reader is at the ear, which may stick out of the box
+ANY_WAITING = select(reads.c.time).where(reads.c.herd == herds.HERD, reads.c.waiting == True).limit(1)  # noqa: E712
 
 
 def add(db: Connection, herd: str, rows: Sequence[Mapping[str, Any]]) -> int:
@@ -26,6 +27,8 @@ def add(db: Connection, herd: str, rows: Sequence[Mapping[str, Any]]) -> int:
 
 def match_waiting(db: Connection, herd: str, camera: str) -> int:
     """Use the reads whose frames have come. One that could be either of two animals is no evidence."""
+    if not db.execute(ANY_WAITING, {"herd": herd}).first():
+        return 0
     seen = select(coverage.c.stream).where(coverage.c.herd == herd, coverage.c.camera == camera)
     seen = seen.where(coverage.c.end_time >= reads.c.time + SLACK_SECONDS, coverage.c.start_time <= reads.c.time)
     due = (reads.c.herd == herd) & (reads.c.waiting == True) & (reads.c.camera == camera) & seen.exists()  # noqa: E712

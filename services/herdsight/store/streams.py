@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, func, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
 
 from herdsight.errors import HerdsightError, Reason
 from herdsight.store import assignments, crops, herds, reads
@@ -15,6 +15,16 @@ from herdsight.tracking.tracker import LONGEST_GAP_SECONDS
 ABANDONED_SECONDS = 600.0
 UNDATED_GAP_SECONDS = 600.0
 UNSET_CLOCK = 946_684_800.0  # a clock that says it is before 2000 was never set
+WRITER = select(streams.c.epoch, streams.c.superseded).where(streams.c.id == bindparam("stream"))
+COVERED = (
+    select(coverage.c.start_time, coverage.c.end_time, streams.c.source, streams.c.fingerprint)
+    .join(streams, streams.c.id == coverage.c.stream)
+    .where(coverage.c.herd == herds.HERD, coverage.c.camera == bindparam("camera"))
+    .where(coverage.c.end_time >= bindparam("since"), coverage.c.stream != bindparam("stream"))
+    .order_by(coverage.c.end_time)
+    .limit(1)
+)
+PROGRESS = update(streams).where(streams.c.id == bindparam("stream"))
 
 
 @dataclass(frozen=True)
@@ -98,23 +108,18 @@ def shift_of(db: Connection, opening: Opening) -> float:
     if before is not None:
         return float(before - start)
     shift = 0.0
-    while (taken := db.execute(covered(opening.herd, opening.camera, start + shift)).first()) and (
-        taken.start_time <= end + shift
-    ):
+    while (taken := covered(db, opening.herd, opening.camera, start + shift)) and (taken.start_time <= end + shift):
         shift = taken.end_time + UNDATED_GAP_SECONDS - start
     return shift
 
 
-def covered(herd: str, camera: str, since: float) -> Select[Any]:
-    """A camera's first run of counted footage that ends at or after a time."""
-    query = select(coverage.c.start_time, coverage.c.end_time, streams.c.source, streams.c.fingerprint)
-    query = query.join(streams, streams.c.id == coverage.c.stream)
-    query = query.where(coverage.c.herd == herd, coverage.c.camera == camera, coverage.c.end_time >= since)
-    return query.order_by(coverage.c.end_time).limit(1)
+def covered(db: Connection, herd: str, camera: str, since: float, but: int = 0) -> Row[Any] | None:
+    """A camera's first run of counted footage that ends at or after a time, leaving out one stream's."""
+    return db.execute(COVERED, {"herd": herd, "camera": camera, "since": since, "stream": but}).first()
 
 
 def counted_by_others(db: Connection, stream: Row[Any], since: float) -> Row[Any] | None:
-    return db.execute(covered(stream.herd, stream.camera, since).where(coverage.c.stream != stream.id)).first()
+    return covered(db, stream.herd, stream.camera, since, but=stream.id)
 
 
 def settle_abandoned(db: Connection, herd: str) -> None:
@@ -126,7 +131,7 @@ def settle_abandoned(db: Connection, herd: str) -> None:
 
 
 def check_writer(db: Connection, stream: Row[Any]) -> None:
-    now = db.execute(select(streams.c.epoch, streams.c.superseded).where(streams.c.id == stream.id)).first()
+    now = db.execute(WRITER, {"stream": stream.id}).first()
     if now is None or now.superseded or now.epoch != stream.epoch:
         raise superseded(stream.camera)
 
@@ -138,7 +143,7 @@ def commit(db: Connection, stream: Row[Any], batch: Batch) -> None:
         other = counted_by_others(db, stream, max(run["start_time"], batch.since or 0))
         if other and other.start_time <= run["end_time"]:
             raise HerdsightError("another stream has just counted this footage; resume", Reason.UNAVAILABLE)
-    db.execute(update(streams).where(streams.c.id == stream.id).values(receive_time=now, **batch.progress))
+    db.execute(PROGRESS, {"stream": stream.id, "receive_time": now, **batch.progress})
 
     common = {"herd": stream.herd, "camera": stream.camera, "receive_time": now}
     grown = ["end_time", "receive_time", "box_count", "ends", "open", "settled"]

@@ -7,7 +7,7 @@ import numpy as np
 from herdsight.errors import HerdsightError, Reason
 from herdsight.messages import to_detections, to_embeddings, to_seconds, usable
 from herdsight.serving.admission import Admission
-from herdsight.tracking.tracker import Tracker
+from herdsight.tracking.tracker import MIN_SCORE, Tracker
 from herdsight.v1 import tracking_pb2 as pb
 from herdsight.v1.tracking_pb2_grpc import TrackingServiceServicer
 
@@ -32,7 +32,7 @@ class TrackingServicer(TrackingServiceServicer):
 
 
 def start(settings: pb.TrackingStart) -> Tracker:
-    tracker = Tracker(strongsort=settings.tracker == pb.TRACKER_STRONGSORT)
+    tracker = Tracker(strongsort=settings.tracker == pb.TRACKER_STRONGSORT, live=settings.live)
     tracker.reset(settings.checkpoint)
     return tracker
 
@@ -48,10 +48,11 @@ def track(tracker: Tracker, frame: pb.TrackingFrame) -> pb.TrackResponse:
     warp = np.reshape(frame.warp, (2, 3)) if frame.warp else None
     if frame.interrupted:
         tracker.interrupt()
-    min_score = frame.min_score if frame.HasField("min_score") else None
+    min_score = frame.min_score if frame.HasField("min_score") else MIN_SCORE
     update = tracker.update(to_seconds(frame.capture_time), found[kept], embeddings, warp, min_score)
     tracklets = np.zeros(len(found), int)
     tracklets[kept] = update.tracklets
     cuts = [pb.Cut(tracklet=cut.tracklet, predecessor=cut.predecessor, margin=cut.margin) for cut in update.cuts]
-    embed = kept[update.embed].tolist()
-    return pb.TrackResponse(tracklets=tracklets.tolist(), embed=embed, cuts=cuts, ended=update.ended)
+    return pb.TrackResponse(
+        tracklets=tracklets.tolist(), embed=kept[update.embed].tolist(), cuts=cuts, ended=update.ended
+    )

@@ -1,15 +1,21 @@
 """Boxes in, tracklets out."""
 
 import io
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, fields
+from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 
 from herdsight.arrays import Array
-from herdsight.boxes import Detections, areas, centred, intersections, nesting
+from herdsight.boxes import Detections
 from herdsight.errors import HerdsightError, Reason
 from herdsight.tracking import matching, motion
+from herdsight.tracking.followed import EAGER_SECONDS, Followed
+from herdsight.tracking.scene import Scene
 
+MIN_SCORE = 0.5
 DOUBT = 3.0  # a match with lower log odds than this cuts the tracklet
 SURE = 10.0
 BESIDE = 2.0  # body lengths
@@ -18,16 +24,9 @@ LONGEST_SECONDS = 300.0
 COAST_SECONDS = 2.0
 LONGEST_GAP_SECONDS = 10.0
 AVERAGING = 0.9  # StrongSORT's share of the old embedding
-MOST_CROPS = 24
-OVERLAPPING, INSIDE = 0.6, 0.8  # shares of the smaller of two boxes
 CONFIRMING = 3  # strong boxes, before weak ones can extend a tracklet
 HIDDEN_SECONDS = 2.5  # for how long a tracklet can live on boxes that lie inside surer ones, such as a head or a leg
-# A stream's first seconds may be all that a herd has to learn from, so crops come more often then.
-EAGER_SECONDS, EAGER_PAUSE, EAGER_SHARE = 40.0, 1.0, 0.25
-COVERED = 0.2  # a box with more than this share under another makes a poor crop
-
-# What is known of each thing being followed, beside its filter. Times are in seconds.
-FACTS = NUMBER, STARTED, SEEN, CLEAR, STRONG, MISSES, CROPS, CROPPED, CROP_X, CROP_Y = range(10)
+FACTS = attrgetter(*(field.name for field in fields(Followed)))
 
 
 @dataclass(frozen=True)
@@ -39,45 +38,51 @@ class Cut:
 
 @dataclass(frozen=True)
 class Update:
-    tracklets: Array  # each detection's tracklet, or 0
-    embed: Array  # indexes of the detections worth embedding
-    cuts: list[Cut] = field(default_factory=list)
-    ended: list[int] = field(default_factory=list)
+    tracklets: list[int]  # each detection's tracklet, or 0
+    embed: list[int]  # indexes of the detections worth embedding
+    cuts: list[Cut]
+    ended: list[int]
 
 
 class Tracker:
     """Follows one camera's boxes, and cuts a tracklet where it would otherwise have to guess.
 
+    A `live` camera goes on, so it needs no extra crops of its first seconds.
+
     >>> tracker = Tracker()
     >>> cow = Detections.plain([[10, 10, 90, 60]], [0.9])
-    >>> [int(tracker.update(time, cow).tracklets[0]) for time in (0.0, 0.2, 60.0)]
-    [1, 1, 2]
+    >>> [tracker.update(time, cow).tracklets for time in (0.0, 0.2, 60.0)]
+    [[1], [1], [2]]
     """
 
-    def __init__(self, *, min_score: float = 0.5, strongsort: bool = False) -> None:
-        self._min_score, self._strongsort = min_score, strongsort
+    def __init__(self, *, strongsort: bool = False, live: bool = False) -> None:
+        self._strongsort, self._eager_seconds = strongsort, 0 if live else EAGER_SECONDS
         self.reset()
 
     def reset(self, checkpoint: bytes = b"") -> None:
         """Forget everything, or go on from a checkpoint."""
-        self._time, self._count, self._began = -np.inf, 0, np.inf
-        self._state, self._facts, self._spread = np.zeros((5, 0, 4)), np.zeros((0, len(FACTS))), np.ones(2)
-        self._averages = np.zeros((0, 0))
+        self._time, self._count, self._began = -math.inf, 0, math.inf
+        self._state, self._spread, self._averages = np.zeros((5, 4, 0)), [1.0, 1.0], np.zeros((0, 0))
+        self._followed: list[Followed] = []
         if checkpoint:
             stream = io.BytesIO(checkpoint)
             try:
-                clock, self._state, self._facts, self._spread, self._averages = (np.load(stream) for _ in range(5))
-                self._time, self._count, self._began = clock[0], int(clock[1]), clock[2]
-            except (ValueError, EOFError, IndexError):
+                clock, state, facts, spread, self._averages = (np.load(stream) for _ in range(5))
+                self._time, self._count, self._began = float(clock[0]), int(clock[1]), float(clock[2])
+                self._state, self._spread = state.transpose(0, 2, 1).copy(), spread.tolist()
+                self._followed = [Followed(int(number), *rest) for number, *rest in facts.tolist()]
+            except (ValueError, EOFError, IndexError, TypeError):
                 raise HerdsightError("the checkpoint was not made by this tracker") from None
 
     def interrupt(self) -> None:
         """The next update ends every tracklet."""
-        self._facts[:, SEEN] = -np.inf
+        for each in self._followed:
+            each.seen = -math.inf
 
     def checkpoint(self) -> bytes:
-        stream = io.BytesIO()
-        for part in ([self._time, self._count, self._began], self._state, self._facts, self._spread, self._averages):
+        stream, clock = io.BytesIO(), [self._time, self._count, self._began]
+        facts = np.array(list(map(FACTS, self._followed)), float).reshape(-1, len(fields(Followed)))
+        for part in (clock, self._state.transpose(0, 2, 1), facts, self._spread, self._averages):
             np.save(stream, part)
         return stream.getvalue()
 
@@ -87,66 +92,56 @@ class Tracker:
         detections: Detections,
         embeddings: Array | None = None,
         warp: Array | None = None,
-        min_score: float | None = None,
+        min_score: float = MIN_SCORE,
     ) -> Update:
+        """A box under `min_score` may extend a tracklet, but not begin one."""
         if time <= self._time:
             raise HerdsightError("a frame's capture time must be later than the one before", Reason.BAD_TIME)
-        ended = self._advance(time, warp)
-        order = np.lexsort((detections.scores, *detections.boxes.T))  # so that the order of the boxes changes nothing
-        found = detections[order]
-        shapes, weak = centred(found.boxes), found.scores < (self._min_score if min_score is None else min_score)
-        nested = nesting(found.boxes)
-        extra = np.asarray(((nested >= INSIDE) & (found.scores > found.scores[:, None])).any(axis=1))
-        noise = motion.measurement_noise(shapes, found.variances)
-        looks = self._looks(embeddings, order)
+        scene = Scene(detections, min_score)
+        ended, looks = self._advance(time, warp), self._looks(embeddings, scene.order)
         if self._strongsort:
-            matches = matching.by_appearance(self._state, shapes, noise, self._averages, looks)
-            noise = noise * np.maximum(1 - found.scores[:, None], 0.01)
-            blend = AVERAGING * self._averages[matches.rows] + (1 - AVERAGING) * looks[matches.columns]
-            self._averages[matches.rows] = blend / np.linalg.norm(blend, axis=1, keepdims=True)
+            rows, columns, margins = matching.by_appearance(
+                self._state, scene.shapes, scene.noise, self._averages, looks
+            )
+            scene.noise *= np.maximum(1 - np.array(scene.scores), 0.01)
+            blend = AVERAGING * self._averages[rows] + (1 - AVERAGING) * looks[columns]
+            self._averages[rows] = blend / np.linalg.norm(blend, axis=1, keepdims=True)
         else:
-            costs = matching.MISS_COST * (self._facts[:, MISSES, None] > 0) + matching.WEAK_COST * (weak | extra)
-            costs[np.ix_(time - self._facts[:, CLEAR] > HIDDEN_SECONDS, extra)] = np.inf
-            costs[np.ix_(self._facts[:, STRONG] < CONFIRMING, weak)] = np.inf
-            matches = matching.by_motion(self._state, shapes, noise, costs, self._spread)
+            costs = self._costs(time, scene)
+            rows, columns, margins = matching.by_motion(self._state, scene.shapes, scene.noise, costs, self._spread)
+            for at, row in enumerate(rows.tolist()):
+                if self._followed[row].misses and self._rivalled(row):
+                    margins[at] = min(margins[at], DOUBT / 3)
+        measured = scene.shapes.take(columns, 1), scene.noise.take(columns, 1)
+        self._state[:, :, rows] = motion.correct(self._state.take(rows, 2), *measured)
 
-        rows, columns = matches.rows, matches.columns
-        matches = self._doubt_returns(matches)
-        self._state[:, rows] = motion.correct(self._state[:, rows], shapes[columns], noise[columns])
-        self._facts[:, MISSES] += 1
-        cuts = self._cut(time, matches)
-        # A detector's second box on one animal begins nothing. A box that is given as certain always does.
-        new = ~weak
-        new[columns] = False
-        if new.any():
-            rivals = found.scores > found.scores[:, None]
-            rivals[:, columns] = True
-            new &= ~((nested >= OVERLAPPING) & rivals).any(axis=1) | (found.scores >= 1)
-        if new.any():
-            rows = np.concatenate([rows, self._begin(time, shapes[new], noise[new], looks[new])])
-            columns = np.concatenate([columns, np.flatnonzero(new)])
-        self._facts[rows, SEEN], self._facts[rows, MISSES] = time, 0
-        self._facts[rows[~extra[columns]], CLEAR] = time
-        self._facts[rows, STRONG] += ~weak[columns]
-
-        tracklets = np.zeros(len(found), int)
-        tracklets[order[columns]] = self._facts[rows, NUMBER]
-        plain = nested[columns].max(axis=1, initial=0) < INSIDE  # a crop of either nested box shows the same animal
-        embed = np.sort(order[self._choose_crops(time, rows[plain], columns[plain], found, shapes)])
-        return Update(tracklets, embed, cuts, ended + [cut.predecessor for cut in cuts])
+        for each in self._followed:
+            each.misses += 1
+        boxes, matched = columns.tolist(), [self._followed[row] for row in rows.tolist()]
+        doubts = zip(matched, margins, strict=True)
+        cuts = [
+            self._cut(time, each, margin)
+            for each, margin in doubts
+            if (age := time - each.started) >= LONGEST_SECONDS or (margin < DOUBT and age > SHORTEST_SECONDS)
+        ]
+        if len(boxes) < len(scene.scores) and (new := scene.newcomers(set(boxes))):
+            boxes, matched = boxes + new, matched + self._begin(time, scene, new, looks)
+        return Update(*self._note(time, scene, matched, boxes), cuts, ended + [cut.predecessor for cut in cuts])
 
     def _advance(self, time: float, warp: Array | None) -> list[int]:
         """Move the filters on to `time`, and drop the lost."""
-        unseen = time - self._facts[:, SEEN]
-        lost = (unseen > LONGEST_GAP_SECONDS) | ((unseen > COAST_SECONDS) & (self._facts[:, MISSES] > 1))
-        ended: list[int] = []
-        if lost.any():
-            ended = self._facts[lost, NUMBER].astype(int).tolist()
-            self._state, self._facts, self._averages = self._state[:, ~lost], self._facts[~lost], self._averages[~lost]
-        if len(self._facts):
+        kept = [
+            time - each.seen <= (COAST_SECONDS if each.misses > 1 else LONGEST_GAP_SECONDS) for each in self._followed
+        ]
+        ended = []
+        if not all(kept):
+            ended = [each.number for each, stays in zip(self._followed, kept, strict=True) if not stays]
+            self._followed = list(compress(self._followed, kept))
+            self._state, self._averages = self._state.compress(kept, 2), self._averages[kept]
+        if self._followed:
             if warp is not None:
                 motion.warp(self._state, warp)
-            motion.predict(self._state, time - self._time)
+            self._state = motion.predict(self._state, time - self._time)
         self._time, self._began = time, min(self._began, time)
         return ended
 
@@ -157,53 +152,60 @@ class Tracker:
         if embeddings is None or len(embeddings) != len(order):
             raise HerdsightError("the strongsort tracker needs an embedding of every box, so frames need pixels")
         if self._averages.shape[1] != embeddings.shape[1]:  # the first frame, or another embedder
-            self._averages = np.zeros((len(self._facts), embeddings.shape[1]))
+            self._averages = np.zeros((len(self._followed), embeddings.shape[1]))
         return np.asarray(embeddings[order])
 
-    def _doubt_returns(self, matches: matching.Matches) -> matching.Matches:
+    def _costs(self, time: float, scene: Scene) -> Array:
+        """What counts against each match, apart from its place and size."""
+        costs = np.zeros((len(self._followed), len(scene.scores)))
+        weak = list(compress(range(len(scene.weak)), scene.weak))
+        for box in scene.extra.union(weak):
+            costs[:, box] = matching.WEAK_COST
+        for row, each in enumerate(self._followed):
+            if each.misses:
+                costs[row] += matching.MISS_COST
+            if scene.extra and time - each.clear > HIDDEN_SECONDS:
+                costs[row, list(scene.extra)] = np.inf
+            if weak and each.strong < CONFIRMING:
+                costs[row, weak] = np.inf
+        return costs
+
+    def _rivalled(self, row: int) -> bool:
         """A box that returns after a gap is in doubt if a tracklet began beside it meanwhile: that may have been it."""
-        back = np.flatnonzero(self._facts[matches.rows, MISSES] > 0)
-        if self._strongsort or not len(back):
-            return matches
-        places, rows = self._state[motion.PLACE], matches.rows[back]
-        apart = np.linalg.norm(places[rows, None, :2] - places[:, :2], axis=2) / motion.body_lengths(places[rows])
-        rivalled = ((apart < BESIDE) & (self._facts[:, STARTED] > self._facts[rows, SEEN, None])).any(axis=1)
-        margins = matches.margins.copy()
-        margins[back[rivalled]] = np.minimum(margins[back[rivalled]], DOUBT / 3)
-        return replace(matches, margins=margins)
+        seen, places = self._followed[row].seen, self._state[motion.PLACE]
+        return any(
+            math.dist(places[:2, row], places[:2, other]) < BESIDE * motion.body_lengths(places[:, row])
+            for other, each in enumerate(self._followed)
+            if each.started > seen
+        )
 
-    def _cut(self, time: float, matches: matching.Matches) -> list[Cut]:
-        age = time - self._facts[matches.rows, STARTED]
-        due = ((matches.margins < DOUBT) & (age > SHORTEST_SECONDS)) | (age >= LONGEST_SECONDS)
-        cuts = []
-        for row, margin in zip(matches.rows[due], matches.margins[due], strict=True):
-            self._count += 1
-            cuts.append(Cut(self._count, int(self._facts[row, NUMBER]), SURE if margin >= DOUBT else float(margin)))
-            self._facts[row, [NUMBER, STARTED, CROPS, CROPPED]] = self._count, time, 0, time
-        return cuts
+    def _cut(self, time: float, followed: Followed, margin: float) -> Cut:
+        self._count += 1
+        cut = Cut(self._count, followed.number, SURE if margin >= DOUBT else margin)
+        followed.number, followed.started, followed.crops, followed.cropped = self._count, time, 0, time
+        return cut
 
-    def _begin(self, time: float, shapes: Array, noise: Array, looks: Array) -> Array:
-        facts = np.zeros((len(shapes), len(FACTS)))
-        facts[:, NUMBER] = self._count + 1 + np.arange(len(shapes))
-        facts[:, [STARTED, CROPPED]] = time
-        self._count += len(shapes)
-        self._state = np.concatenate([self._state, motion.begin(shapes, noise)], axis=1)
-        self._facts, self._averages = np.concatenate([self._facts, facts]), np.concatenate([self._averages, looks])
-        return np.arange(len(self._facts) - len(shapes), len(self._facts))
+    def _begin(self, time: float, scene: Scene, boxes: list[int], looks: Array) -> list[Followed]:
+        new = [Followed(self._count + 1 + at, time, time, cropped=time) for at in range(len(boxes))]
+        self._count += len(boxes)
+        self._followed += new
+        self._state = np.concatenate([self._state, motion.begin(scene.shapes[:, boxes], scene.noise[:, boxes])], axis=2)
+        self._averages = np.concatenate([self._averages, looks[boxes]])
+        return new
 
-    def _choose_crops(self, time: float, rows: Array, columns: Array, found: Detections, shapes: Array) -> Array:
-        """Ask for crops often while a tracklet is young or moving, and wait a little for a clear view."""
-        facts = self._facts[rows]
-        crops, waited = facts[:, CROPS], time - facts[:, CROPPED]
-        moved = np.abs(shapes[columns, :2] - facts[:, CROP_X:]).sum(axis=1) > 0.5 * shapes[columns, 2:].min(axis=1)
-        pause = np.where(moved, 0.25 * crops + 0.25, np.minimum(0.5 * crops * crops, 40)) * (crops > 0) + 0.15
-        eager = time - self._began < EAGER_SECONDS
-        pause = np.minimum(pause, EAGER_PAUSE) if eager else pause
-        due = np.flatnonzero((waited >= pause) & (crops < MOST_CROPS))
-        if len(due):
-            boxes = found.boxes[columns[due]]
-            covered = intersections(boxes, found.boxes).sum(axis=1) / areas(boxes) - 1
-            due = due[(covered < COVERED) | (waited[due] >= 1.5 * pause[due] + 0.7)]
-            self._facts[rows[due], CROPS] += EAGER_SHARE if eager else 1
-            self._facts[rows[due], CROPPED], self._facts[rows[due], CROP_X:] = time, shapes[columns[due], :2]
-        return np.asarray(columns[due])
+    def _note(
+        self, time: float, scene: Scene, followed: list[Followed], boxes: list[int]
+    ) -> tuple[list[int], list[int]]:
+        """Give each its box. Returns every detection's tracklet, and the detections to embed."""
+        order, shapes = scene.order.tolist(), scene.shapes.T.tolist()
+        tracklets, embed, eager = [0] * len(order), [], time - self._began < self._eager_seconds
+        for each, box in zip(followed, boxes, strict=True):
+            tracklets[order[box]], each.seen, each.misses = each.number, time, 0
+            each.strong += not scene.weak[box]
+            if box not in scene.extra:
+                each.clear = time
+            overdue = None if box in scene.nested else each.overdue(time, shapes[box], eager=eager)
+            if overdue or (overdue is not None and not scene.covered(box)):
+                each.note_crop(time, shapes[box], eager=eager)
+                embed.append(order[box])
+        return tracklets, sorted(embed)

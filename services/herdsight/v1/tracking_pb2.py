@@ -26,25 +26,25 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from herdsight.v1 import common_pb2 as herdsight_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bherdsight/v1/tracking.proto\x12\x0cherdsight.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19herdsight/v1/common.proto\"\x8b\x01\n\x0cTrackRequest\x12,\n\x05start\x18\x01 \x01(\x0b\x32\x1b.herdsight.v1.TrackingStartH\x00\x12,\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x1b.herdsight.v1.TrackingFrameH\x00\x12\x14\n\ncheckpoint\x18\x03 \x01(\x08H\x00\x42\t\n\x07request\"K\n\rTrackingStart\x12&\n\x07tracker\x18\x01 \x01(\x0e\x32\x15.herdsight.v1.Tracker\x12\x12\n\ncheckpoint\x18\x02 \x01(\x0c\"\xe4\x01\n\rTrackingFrame\x12\x30\n\x0c\x63\x61pture_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\ndetections\x18\x02 \x03(\x0b\x32\x17.herdsight.v1.Detection\x12+\n\nembeddings\x18\x03 \x03(\x0b\x32\x17.herdsight.v1.Embedding\x12\x0c\n\x04warp\x18\x04 \x03(\x02\x12\x16\n\tmin_score\x18\x05 \x01(\x02H\x00\x88\x01\x01\x12\x13\n\x0binterrupted\x18\x06 \x01(\x08\x42\x0c\n\n_min_score\"u\n\rTrackResponse\x12\x11\n\ttracklets\x18\x01 \x03(\r\x12\r\n\x05\x65mbed\x18\x02 \x03(\r\x12\x1f\n\x04\x63uts\x18\x03 \x03(\x0b\x32\x11.herdsight.v1.Cut\x12\r\n\x05\x65nded\x18\x04 \x03(\r\x12\x12\n\ncheckpoint\x18\x05 \x01(\x0c\"<\n\x03\x43ut\x12\x10\n\x08tracklet\x18\x01 \x01(\r\x12\x13\n\x0bpredecessor\x18\x02 \x01(\r\x12\x0e\n\x06margin\x18\x03 \x01(\x02*:\n\x07Tracker\x12\x17\n\x13TRACKER_UNSPECIFIED\x10\x00\x12\x16\n\x12TRACKER_STRONGSORT\x10\x01\x32W\n\x0fTrackingService\x12\x44\n\x05Track\x12\x1a.herdsight.v1.TrackRequest\x1a\x1b.herdsight.v1.TrackResponse(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bherdsight/v1/tracking.proto\x12\x0cherdsight.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19herdsight/v1/common.proto\"\x8b\x01\n\x0cTrackRequest\x12,\n\x05start\x18\x01 \x01(\x0b\x32\x1b.herdsight.v1.TrackingStartH\x00\x12,\n\x05\x66rame\x18\x02 \x01(\x0b\x32\x1b.herdsight.v1.TrackingFrameH\x00\x12\x14\n\ncheckpoint\x18\x03 \x01(\x08H\x00\x42\t\n\x07request\"Y\n\rTrackingStart\x12&\n\x07tracker\x18\x01 \x01(\x0e\x32\x15.herdsight.v1.Tracker\x12\x12\n\ncheckpoint\x18\x02 \x01(\x0c\x12\x0c\n\x04live\x18\x03 \x01(\x08\"\xe4\x01\n\rTrackingFrame\x12\x30\n\x0c\x63\x61pture_time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12+\n\ndetections\x18\x02 \x03(\x0b\x32\x17.herdsight.v1.Detection\x12+\n\nembeddings\x18\x03 \x03(\x0b\x32\x17.herdsight.v1.Embedding\x12\x0c\n\x04warp\x18\x04 \x03(\x02\x12\x16\n\tmin_score\x18\x05 \x01(\x02H\x00\x88\x01\x01\x12\x13\n\x0binterrupted\x18\x06 \x01(\x08\x42\x0c\n\n_min_score\"u\n\rTrackResponse\x12\x11\n\ttracklets\x18\x01 \x03(\r\x12\r\n\x05\x65mbed\x18\x02 \x03(\r\x12\x1f\n\x04\x63uts\x18\x03 \x03(\x0b\x32\x11.herdsight.v1.Cut\x12\r\n\x05\x65nded\x18\x04 \x03(\r\x12\x12\n\ncheckpoint\x18\x05 \x01(\x0c\"<\n\x03\x43ut\x12\x10\n\x08tracklet\x18\x01 \x01(\r\x12\x13\n\x0bpredecessor\x18\x02 \x01(\r\x12\x0e\n\x06margin\x18\x03 \x01(\x02*:\n\x07Tracker\x12\x17\n\x13TRACKER_UNSPECIFIED\x10\x00\x12\x16\n\x12TRACKER_STRONGSORT\x10\x01\x32W\n\x0fTrackingService\x12\x44\n\x05Track\x12\x1a.herdsight.v1.TrackRequest\x1a\x1b.herdsight.v1.TrackResponse(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'herdsight.v1.tracking_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TRACKER']._serialized_start=736
-  _globals['_TRACKER']._serialized_end=794
+  _globals['_TRACKER']._serialized_start=750
+  _globals['_TRACKER']._serialized_end=808
   _globals['_TRACKREQUEST']._serialized_start=106
   _globals['_TRACKREQUEST']._serialized_end=245
   _globals['_TRACKINGSTART']._serialized_start=247
-  _globals['_TRACKINGSTART']._serialized_end=322
-  _globals['_TRACKINGFRAME']._serialized_start=325
-  _globals['_TRACKINGFRAME']._serialized_end=553
-  _globals['_TRACKRESPONSE']._serialized_start=555
-  _globals['_TRACKRESPONSE']._serialized_end=672
-  _globals['_CUT']._serialized_start=674
-  _globals['_CUT']._serialized_end=734
-  _globals['_TRACKINGSERVICE']._serialized_start=796
-  _globals['_TRACKINGSERVICE']._serialized_end=883
+  _globals['_TRACKINGSTART']._serialized_end=336
+  _globals['_TRACKINGFRAME']._serialized_start=339
+  _globals['_TRACKINGFRAME']._serialized_end=567
+  _globals['_TRACKRESPONSE']._serialized_start=569
+  _globals['_TRACKRESPONSE']._serialized_end=686
+  _globals['_CUT']._serialized_start=688
+  _globals['_CUT']._serialized_end=748
+  _globals['_TRACKINGSERVICE']._serialized_start=810
+  _globals['_TRACKINGSERVICE']._serialized_end=897
 # @@protoc_insertion_point(module_scope)

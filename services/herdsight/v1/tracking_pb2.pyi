@@ -85,19 +85,23 @@ class TrackingStart(_message.Message):
 
     TRACKER_FIELD_NUMBER: _builtins.int
     CHECKPOINT_FIELD_NUMBER: _builtins.int
+    LIVE_FIELD_NUMBER: _builtins.int
     tracker: Global___Tracker.ValueType
     """Which tracker."""
     checkpoint: _builtins.bytes
     """A checkpoint from any earlier stream, to go on from."""
+    live: _builtins.bool
+    """The camera goes on. A recording's first 40 s may be all there is to learn from, so it asks for more crops of them."""
     def __init__(
         self,
         *,
         tracker: Global___Tracker.ValueType = ...,
         checkpoint: _builtins.bytes = ...,
+        live: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "tracker", b"tracker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint", b"checkpoint", "live", b"live", "tracker", b"tracker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -50,9 +50,10 @@ class Corrector:
                 shapes[:, None, :2] + shapes[:, None, 2:] * OUTLINE
             )
             boxes = np.hstack([outlines.min(axis=1), outlines.max(axis=1)])
-        boxes = np.clip(boxes * np.tile(np.divide(source_size, corrected_size), 2), 0, np.tile(source_size, 2))
+        limits = np.array(source_size * 2)
+        boxes = np.minimum(np.maximum(boxes * (limits / (corrected_size * 2)), 0), limits)
         growth = centred(boxes)[:, 2:] / np.maximum(shapes[:, 2:], 1e-6)
-        return replace(found, boxes=boxes, variances=found.variances * np.tile(growth, 2) ** 2)
+        return replace(found, boxes=boxes, variances=found.variances * np.square(growth).take((0, 1, 0, 1), 1))
 
 
 def ignored(boxes: Boxes, camera: CameraSettings) -> Array:

@@ -12,7 +12,7 @@ from av.container import InputContainer
 
 from herdsight.arrays import Image
 from herdsight.errors import HerdsightError
-from herdsight.video.images import MAX_PIXELS, resize
+from herdsight.video.images import MAX_PIXELS, check_size, resize
 
 SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".wmv"}
 SUFFIXES |= {".asf", ".dav", ".h264", ".264", ".h265", ".265", ".hevc"}
@@ -36,6 +36,10 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             or not videos[0].codec_context.width
         ):
             raise HerdsightError(f"{path} holds no video")
+        try:
+            check_size(videos[0].codec_context.width, videos[0].codec_context.height)
+        except HerdsightError as error:
+            raise HerdsightError(f"{path}: {error}", error.reason) from None
         videos[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         yield container, videos[0]
 

@@ -1,6 +1,7 @@
 """A decoded frame, converted only to the sizes that somebody asks for."""
 
-from functools import cached_property
+import threading
+from functools import lru_cache
 
 import av
 from av.video.reformatter import VideoReformatter
@@ -17,15 +18,24 @@ class Picture:
         else:
             self.height, self.width = content.shape[:2]
 
-    @cached_property
+    @property
     def image(self) -> Image:
         if isinstance(self._content, av.VideoFrame):
-            return self._content.to_ndarray(format="bgr24", threads=1)
+            self._content = _converted(self._content, self.width, self.height)
         return self._content
 
-    def scaled(self, width: int, height: int, scaler: VideoReformatter) -> Image:
-        """The picture at another size. `scaler` keeps its set-up from one frame of a stream to the next."""
+    def scaled(self, width: int, height: int) -> Image:
         if isinstance(self._content, av.VideoFrame) and self.width >= 2 * width:
-            small = scaler.reformat(self._content, width, height, "bgr24", interpolation="AREA", threads=1)
-            return small.to_ndarray()
+            return _converted(self._content, width, height)
         return resize(self.image, width, height)
+
+
+def _converted(frame: av.VideoFrame, width: int, height: int) -> Image:
+    scaler = _scaler(threading.get_ident(), frame.width, frame.height, width, height)
+    return scaler.reformat(frame, width, height, "bgr24", interpolation="AREA", threads=1).to_ndarray()
+
+
+@lru_cache(maxsize=128)
+def _scaler(*_thread_and_sizes: int) -> VideoReformatter:
+    """Setting one up costs more than using it, and no two threads may share one."""
+    return VideoReformatter()

@@ -25,14 +25,14 @@ ORIGIN = ".origin"  # a file that tells which videos, teacher and settings made 
 
 def clean_labels(seconds: Sequence[float], frames: Sequence[Detections], threshold: float) -> list[tuple[Boxes, Array]]:
     """Each frame's boxes and classes: every animal that was seen twice and surely once, also where it was missed."""
-    tracker = Tracker(min_score=0)
+    tracker = Tracker()
     tracklets: dict[int, list[tuple[float, Detections]]] = defaultdict(list)
     first_of: dict[int, int] = {}
     for time, found in zip(seconds, frames, strict=True):
-        update = tracker.update(time, found)
+        update = tracker.update(time, found, min_score=0)
         # A cut doubts which animal this is, not that there is one.
         first_of |= {cut.tracklet: first_of.get(cut.predecessor, cut.predecessor) for cut in update.cuts}
-        for row, number in enumerate(update.tracklets.tolist()):
+        for row, number in enumerate(update.tracklets):
             if number:
                 tracklets[first_of.get(number, number)].append((time, found[row : row + 1]))
     paths, classes = np.zeros((0, len(seconds), 4)), []
