@@ -2,7 +2,7 @@ PYTHON ?= python3
 OUT ?= out
 BIN := $(CURDIR)/.venv/bin
 
-.PHONY: install run test test-cluster lint protos tools
+.PHONY: install run test test-cluster lint protos tools peers
 
 install: .venv/installed
 
@@ -26,6 +26,10 @@ tools: .tools/installed
 .tools/installed: scripts/install-tools
 	PYTHON=$(PYTHON) scripts/install-tools
 	touch $@
+
+peers:
+	$(PYTHON) -m venv .tools/peers
+	.tools/peers/bin/pip install --quiet --requirement loadtest/peers/requirements.txt
 
 test: install tools
 	$(BIN)/pytest

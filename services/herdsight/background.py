@@ -7,13 +7,15 @@ from contextlib import AbstractAsyncContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
+import uvloop
+
 Result = TypeVar("Result")
 _starting = threading.Lock()
 
 
 @cache
 def _loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
+    loop = uvloop.new_event_loop()
     threading.Thread(target=loop.run_forever, name="herdsight", daemon=True).start()
     return loop
 

@@ -1,5 +1,6 @@
 """Writing files so that an interruption never leaves half of one."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,5 +15,9 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        if error.errno == errno.ENOSPC:
+            error.filename = path
+        raise
     finally:
         scratch.unlink(missing_ok=True)

@@ -75,10 +75,10 @@ def to_detections(messages: Sequence[pb.Detection]) -> Detections:
 
 def usable(found: Detections) -> Array:
     """Which detections are finite and at least a pixel wide and high."""
+    boxes = found.boxes
     with np.errstate(invalid="ignore"):
-        finite = np.isfinite(found.boxes.sum(axis=1) + found.scores + found.variances.sum(axis=1))
-        sized = (found.boxes[:, 2:] - found.boxes[:, :2] >= 1).all(axis=1)
-    return np.asarray(finite & sized & (found.variances >= 0).all(axis=1))
+        slack = np.concatenate([boxes[:, 2:] - boxes[:, :2] - 1, found.variances, 0 * found.scores[:, None]], axis=1)
+        return np.asarray(((slack >= 0) & (slack < np.inf)).all(axis=1))
 
 
 def from_detections(found: Detections) -> list[pb.Detection]:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from herdsight.errors import HerdsightError
 
+GUARD = re.compile(r"^'(?=\s*[-=+@])")  # what keeps text in our own exports from running as a formula
+
 
 def read_sheet(
     path: Path, columns: Mapping[str, Collection[str]], needed: Collection[str]
@@ -24,7 +26,7 @@ def read_sheet(
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+            rows = [(reader.line_num, [GUARD.sub("", cell).strip() for cell in row]) for row in reader]
         except csv.Error:
             continue
         for at, (_, row) in enumerate(rows):

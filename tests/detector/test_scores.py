@@ -52,8 +52,8 @@ def test_scenes_and_tags_are_scored_apart():
 
 def test_diou_keeps_a_neighbour_that_iou_suppresses():
     boxes, info = np.array([[0, 0, 100, 20], [24, 0, 124, 20], [2, 0, 100, 20.0]]), INFO
-    assert suppress(boxes, info).tolist() == [True, False, False]
-    assert suppress(boxes, info.model_copy(update={"nms": "diou"})).tolist() == [True, True, False]
+    assert suppress(boxes, info).tolist() == [0]
+    assert suppress(boxes, info.model_copy(update={"nms": "diou"})).tolist() == [0, 1]
 
 
 def test_boxes_and_variances_return_to_source_pixels():

@@ -1,4 +1,4 @@
-"""herdsight herd: doubtful tracklets, corrections and tag reads."""
+"""herdsight herd: doubtful tracklets and corrections."""
 
 from itertools import islice
 from pathlib import Path
@@ -8,18 +8,11 @@ from typer import Argument, Option
 
 from herdsight.cli.app import AsJson
 from herdsight.cli.herd import commands, moment, number_of, print_rows, report
-from herdsight.cli.reach import Config, Herd, Server, State, reach
+from herdsight.cli.reach import Herd, Server, State, reach
 from herdsight.errors import HerdsightError
 
 Tracklet = Annotated[int, Argument(min=1, max=2**63 - 1, help="A tracklet's id.")]
 Limit = Annotated[int, Option(min=1, help="The most rows to show.")]
-READ_COLUMNS = {
-    "tag": ("ear tag", "eartag", "eid", "rfid"),
-    "time": ("timestamp", "date time", "datetime", "read time"),
-    "camera": (),
-    "x": (),
-    "y": (),
-}
 
 
 @commands.command()
@@ -144,42 +137,3 @@ def undo(
             raise HerdsightError("there is no correction to undo")
         response = client.herd.UndoCorrection(UndoCorrectionRequest(herd=herd, correction=correction))
     print(f"Undone: {response.correction.description}.")
-
-
-@commands.command()
-def reads(
-    file: Annotated[Path, Argument(help="A CSV file with the columns tag, time, camera, x and y.")],
-    config: Config = None,
-    state: State = None,
-    server: Server = None,
-    herd: Herd = "",
-) -> None:
-    """Take a tag reader's log as evidence of who was where. Times with no zone are on the camera's clock."""
-    from herdsight.messages import to_timestamp
-    from herdsight.settings import DEFAULT_HERD, load_settings
-    from herdsight.sheets import number, read_sheet
-    from herdsight.v1.herd_pb2 import AddReadsRequest, Read
-    from herdsight.video.dates import parse_time
-
-    settings, found = load_settings(config), []
-    for line, row in read_sheet(file, READ_COLUMNS, READ_COLUMNS):
-        try:
-            if not all(row.values()):
-                raise HerdsightError("a read needs a tag, a time, a camera, x and y")
-            zone = settings.camera(row["camera"]).time_zone or settings.herd(herd or DEFAULT_HERD).time_zone
-            x, y = (number(row[side]) for side in "xy")
-            found.append(
-                Read(
-                    tag=row["tag"],
-                    camera=row["camera"],
-                    read_time=to_timestamp(parse_time(row["time"], zone)),
-                    x=x,
-                    y=y,
-                )
-            )
-        except HerdsightError as error:
-            raise HerdsightError(f"{file}, line {line}: {error}") from None
-    with reach(state, server, config, creating=True) as client:
-        parts = (AddReadsRequest(herd=herd, reads=found[start : start + 1000]) for start in range(0, len(found), 1000))
-        matched = sum(client.herd.AddReads(request).matched_count for request in parts)
-    print(f"{len(found)} reads, of which {matched} met one animal. Those of footage still to come wait for it.")

@@ -64,7 +64,7 @@ def serve(
     if bool(tls_cert) != bool(tls_key):
         raise HerdsightError("give --tls-cert and --tls-key together")
 
-    import asyncio
+    import uvloop
 
     from herdsight.gateway.hosts import Wiring
     from herdsight.gateway.process import Door, GatewayOptions, run_service
@@ -76,4 +76,4 @@ def serve(
     guard = Guard(Access(tokens) if tokens else None, certificate, plaintext)
     door = Door(listen or f"127.0.0.1:{PORTS[role]}", metrics, probes, guard)
     wiring = Wiring(detection, reid, tracking, triton, detector, embedder)
-    asyncio.run(run_service(role, door, wiring, GatewayOptions(state, database, config, leases, not no_adapt)))
+    uvloop.run(run_service(role, door, wiring, GatewayOptions(state, database, config, leases, not no_adapt)))

@@ -1,13 +1,12 @@
 """From a detector's raw rows to detections in the source image's pixels."""
 
+import cv2
 import numpy as np
 
 from herdsight.arrays import Array, Boxes, Image
 from herdsight.boxes import Detections, centred, iou
 from herdsight.inference.model import ModelInfo
 from herdsight.video.images import fit
-
-BLOCK = 48
 
 
 class Framing:
@@ -33,22 +32,16 @@ class Framing:
 def suppress(boxes: Boxes, info: ModelInfo) -> Array:
     """Non-maximum suppression over boxes sorted best first. It ignores classes, since one animal has one box.
 
-    A block of boxes at a time strikes out the later ones, so that most of a crowd's boxes are never compared.
+    Returns the rows to keep.
     """
-    keep = np.ones(len(boxes), bool)
-    for first in range(0, len(boxes), BLOCK):
-        rows = first + np.flatnonzero(keep[first : first + BLOCK])
-        later = first + np.flatnonzero(keep[first:])
-        covers = (nearness(boxes[rows], boxes[later], info) > info.nms_threshold) & (rows[:, None] < later)
-        for row, covered in zip(rows.tolist(), covers, strict=True):
-            if keep[row]:
-                keep[later[covered]] = False
-    return keep
-
-
-def nearness(a: Boxes, b: Boxes, info: ModelInfo) -> Array:
     if info.nms == "iou":
-        return iou(a, b)
-    hulls = np.maximum(a[:, None, 2:], b[:, 2:]) - np.minimum(a[:, None, :2], b[:, :2])
-    apart = centred(a)[:, None, :2] - centred(b)[:, :2]
-    return np.asarray(iou(a, b) - (apart**2).sum(axis=2) / (hulls**2).sum(axis=2))
+        corner_and_size = np.concatenate([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]], axis=1).tolist()
+        return np.array(cv2.dnn.NMSBoxes(corner_and_size, range(len(boxes), 0, -1), 0, info.nms_threshold), int)
+    kept, rest, centres = [], np.arange(len(boxes)), centred(boxes)[:, :2]
+    while len(rest):
+        best, rest = rest[0], rest[1:]
+        kept.append(best)
+        hulls = np.maximum(boxes[best, 2:], boxes[rest, 2:]) - np.minimum(boxes[best, :2], boxes[rest, :2])
+        apart = ((centres[best] - centres[rest]) ** 2).sum(axis=1) / (hulls**2).sum(axis=1)
+        rest = rest[iou(boxes[best, None], boxes[rest])[0] - apart <= info.nms_threshold]
+    return np.array(kept, int)

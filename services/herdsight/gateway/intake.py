@@ -76,11 +76,19 @@ class Intake:
             self._highest = frame.sequence_number
             self._unanswered[frame.sequence_number] = None
             with STAGE_SECONDS.labels("decoding").time():
-                decoded = await asyncio.to_thread(self._decoder.feed, frame)
+                decoded = await asyncio.to_thread(self._decode, frame)
             for each in decoded:
                 await self._admit(each)
         for each in await asyncio.to_thread(self._decoder.flush):
             await self._admit(each)
+
+    def _decode(self, frame: pb.Frame) -> list[Decoded]:
+        decoded = self._decoder.feed(frame)
+        sure_of_a_look = not self._max_fps and not (self._live and self._waiting)
+        for each in decoded:
+            if sure_of_a_look and each.picture and not each.frame.skip:
+                self._sight.prepare(each.picture)
+        return decoded
 
     async def finish(self) -> None:
         await self._jobs.put(None)

@@ -1,6 +1,7 @@
 """Stores a stream's frames and has its tracklets assigned, off the frame path."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
@@ -23,6 +24,7 @@ COMMIT_SECONDS = 2.0  # by the wall clock
 EAGER_SECONDS, USUAL_SECONDS = 1.0, 5.0  # between rounds, with and without a young tracklet that has no name
 # A round costs more the more animals there are. It must not outweigh the frames, as it would on a slow, crowded camera.
 LEAST_FRAMES, FRAMES_A_BOX, LONGEST_SECONDS = 4, 0.4, 15.0  # between rounds
+CROPS_SECONDS = 15.0
 ROUND_SECONDS = 0.35  # a complete stream waits for a round's answer this long after it began
 
 Send = Callable[[pb.StreamFramesResponse], Awaitable[None]]
@@ -49,7 +51,7 @@ class Keeper:
         self._told_cursor = self._cursor
         self._saving: asyncio.Task[News | None] | None = None
         self._assigning = False
-        self._news = True  # whether the last round has evidence that the one before lacked
+        self._news = True  # whether the round under way decides anew
         self._ended: list[int] = []
         self._saved_at, self._unsaved = time.monotonic(), False
 
@@ -69,10 +71,15 @@ class Keeper:
         wanted = EAGER_SECONDS if self._follower.awaits_name else USUAL_SECONDS
         affordable = job.clock.interval * max(LEAST_FRAMES, FRAMES_A_BOX * len(job.seen.found))
         if since >= max(wanted, min(affordable, LONGEST_SECONDS)) - 0.001 and not (self._live and self._saving):
-            before, self._progress["round"] = self._progress["round"], job.time
-            follower = self._follower
-            self._news = max(follower.last_birth + YOUNG_SECONDS, follower.last_crop) > before or bool(follower.ended)
+            self._news = self._worth_deciding(job.time)
+            self._progress |= {"round": job.time} | ({"decided": job.time} if self._news else {})
             await self._begin(assigning=True)
+
+    def _worth_deciding(self, now: float) -> bool:
+        """Whether tracklets have come or gone. More crops of the old ones seldom change a name, so those can wait."""
+        follower, decided = self._follower, self._progress.get("decided", -math.inf)
+        grown = follower.last_crop > decided and now >= decided + CROPS_SECONDS
+        return grown or follower.last_birth + YOUNG_SECONDS > decided or bool(follower.ended)
 
     async def tick(self) -> None:
         """Called now and then between frames."""

@@ -1,6 +1,7 @@
 """The life of a `herdsight serve` process."""
 
 import asyncio
+import gc
 import logging
 import socket
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -125,6 +126,7 @@ async def listening(role: str, host: Host, door: Door) -> AsyncIterator[None]:
             with suppress(HerdsightError):
                 metrics_port = serve_metrics(f"127.0.0.1:{port + 1000}")
             metrics_port = metrics_port or serve_metrics("127.0.0.1:0")
+        gc.freeze()  # or every full collection walks the libraries' objects, and holds up the frames meanwhile
         log.info("serving", extra={"service": role, "port": port, "metrics_port": metrics_port})
         yield
 

@@ -49,6 +49,7 @@ class Sight:
         self._corrector = Corrector(camera)
         self._stillness = Stillness(camera.still_seconds) if camera.still_seconds else None
         self._latest: tuple[object, asyncio.Task[Detections]] | None = None  # with what it was asked of
+        self._model: Model | None = None  # the last that was used
         self._in_order = asyncio.Lock()
 
     def own(self, own: OwnDetections, picture: Picture | None) -> Seen:
@@ -62,11 +63,19 @@ class Sight:
         found = self._unmasked(found[good])
         return Seen(found, OWN_THRESHOLD)
 
+    def prepare(self, picture: Picture) -> None:
+        """Scale a picture on the thread that has just decoded it, which saves it a second trip to one."""
+        if self._model:
+            picture.scaled(*seen_size(picture, self._model))
+
     async def detect(self, picture: Picture, time: float = 0) -> Seen:
         async def call(model: Model) -> Seen:
             source = picture.width, picture.height
             async with self._in_order:
-                small, request = await asyncio.to_thread(self._request, picture, model)
+                if picture.has(*seen_size(picture, model)) and not self._corrector.active:
+                    small, request = self._request(picture, model)
+                else:
+                    small, request = await asyncio.to_thread(self._request, picture, model)
                 still = self._stillness and self._stillness.holds(small, time)
                 if not (still and self._latest and self._latest[0] == (model.id, source)):
                     self._latest = (model.id, source), asyncio.create_task(self._find(request, source))
@@ -81,8 +90,7 @@ class Sight:
 
     def _request(self, picture: Picture, model: Model) -> tuple[Image, DetectRequest]:
         source = picture.width, picture.height
-        size = (model.width, model.height) if model.stretches else fitted_size(*source, model.width, model.height)
-        small = picture.scaled(*size)
+        self._model, small = model, picture.scaled(*seen_size(picture, model))
         corrected = self._corrector.apply(small, source) if self._corrector.active else small
         return small, DetectRequest(image=from_image(corrected), model=model.id, min_score=WEAK_SHARE * model.threshold)
 
@@ -95,3 +103,8 @@ class Sight:
 
     def _unmasked(self, found: Detections) -> Detections:
         return found[~ignored(found.boxes, self._camera)] if self._camera.ignore else found
+
+
+def seen_size(picture: Picture, model: Model) -> tuple[int, int]:
+    whole = model.width, model.height
+    return whole if model.stretches else fitted_size(picture.width, picture.height, *whole)

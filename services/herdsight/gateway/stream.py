@@ -26,7 +26,7 @@ class Stream:
     def __init__(self, gateway: Gateway, opened: Opened, *, live: bool) -> None:
         row, camera = opened.stream, gateway.settings.camera(opened.stream.camera)
         self._gateway, self._opened, self._herd, self._live = gateway, opened, row.herd, live
-        self._out: asyncio.Queue[pb.StreamFramesResponse] = asyncio.Queue(64)
+        self._out: asyncio.Queue[pb.StreamFramesResponse | None] = asyncio.Queue(64)
         self._recall = Recall(gateway.store, row)
         sight = Sight(gateway, camera, row.herd)
         self._intake = Intake(opened, sight, self._recall, live=live, patience=PATIENCE_SECONDS, max_fps=camera.max_fps)
@@ -38,18 +38,11 @@ class Stream:
 
     async def responses(self, frames: AsyncIterator[pb.Frame]) -> AsyncGenerator[pb.StreamFramesResponse, None]:
         working = asyncio.create_task(self._work(frames))
+        working.add_done_callback(lambda _: self._out.full() or self._out.put_nowait(None))  # wakes the reader
         try:
             while not (working.done() and self._out.empty()):
-                if self._out.empty():
-                    getting = asyncio.create_task(self._out.get())
-                    try:
-                        await asyncio.wait([getting, working], return_when=asyncio.FIRST_COMPLETED)
-                    finally:
-                        waiting = getting.cancel()
-                    if not waiting:
-                        yield getting.result()
-                else:
-                    yield self._out.get_nowait()
+                if (response := await self._out.get()) is not None:
+                    yield response
             await working
         finally:
             working.cancel()

@@ -25,7 +25,7 @@ HINT = 12.0
 INERTIA = 0.05  # settles ties in favour of what was said before
 
 
-def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
+def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd, *, newcomers: bool = True) -> Assignment:
     """Decide the tracklets that are not fixed. `gallery` holds looks from other times and cameras."""
     tracklets = tracklets[np.lexsort((tracklets.ids, tracklets.starts))]
     looks = gallery[~np.isin(gallery.ids, tracklets.ids)] + tracklets[~tracklets.fixed].gallery
@@ -56,7 +56,7 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
     empty = ~herd.anchored & ~hinted.any(axis=0) & ~own[tracklets.fixed].any(axis=0)
     founding = own & (own.cumsum(axis=0) == 1) & empty
     room = len(tracklets) if herd.size is None else herd.size - int((present & ~empty).sum())
-    founders = np.flatnonzero(free & ~founding.any(axis=1) & (chain_substance > LEAST_SUBSTANCE))
+    founders = np.flatnonzero(free & ~founding.any(axis=1) & (chain_substance > LEAST_SUBSTANCE) & newcomers)
     founding = np.hstack([founding & allowed, np.arange(len(tracklets))[:, None] == founders])
     new = NEW - np.log(max(1, ((looks.animals > 0) & (looks.crop_counts > 1)).sum() / max(1, len(herd.numbers))))
 

@@ -8,12 +8,14 @@ from herdsight.arrays import Array
 from herdsight.identity import gallery as galleries
 from herdsight.identity.assignment import assign, keep_numbers
 from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, unit, weights
+from herdsight.identity.meetings import continuations, seconds_by_chance, seconds_together
 
 MOST_SEEDS = 2000
 CLASH = 0.03  # two groups that are in view together for more than this share of the smaller's time are two animals
-# Groups that never met, where the tracker saw one go on as the other, need this much less similarity to be one
-# animal: by day and by infrared, say.
+# Groups that never met need this much less similarity to be one animal (by day and by infrared, say): once where the
+# tracker saw one go on as the other, and once more where two animals would surely have met.
 LENIENCE = 0.3
+SURE_MEETING_SECONDS, SURE_MEETING_SHARE = 60.0, 0.25  # expected by chance; the share is of the smaller's time
 SCRAP, SLIGHT = 0.15, 0.05  # shares of another group's time in view, and of the usual one's
 LONGEST_SCRAP_SECONDS = 120.0
 WINDOW, STRIDE = 160, 120  # tracklets
@@ -50,7 +52,8 @@ def regroup(tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd) 
                 leave_times[np.isin(numbers, anchors)] = herd.leave_times[np.isin(herd.numbers, anchors)]
                 anchored = np.isin(numbers, anchors) | np.isin(numbers, animals[~inside])
                 part = replace(before[around], animals=animals[around], fixed=~inside[around])
-                found = assign(part, looks, Herd(numbers, anchored, leave_times, herd.size, herd.threshold))
+                known = Herd(numbers, anchored, leave_times, herd.size, herd.threshold)
+                found = assign(part, looks, known, newcomers=turn < PASSES - 1)  # or nothing could merge them again
                 top = max(draft, int(animals.max()))
                 animals[window] = np.where(found.animals < 0, top - found.animals, found.animals)
                 confidences[window] = found.confidences
@@ -114,14 +117,17 @@ def cluster(
     together = seconds_together(replace(tracklets, animals=animals), cameras, numbers)
     seen = together.diagonal().copy()
     joined = continuations(replace(tracklets, animals=animals), numbers) * (not seeding)
+    expected = seconds_by_chance(replace(tracklets, animals=animals), cameras, numbers) * (not seeding)
     anchored = np.isin(numbers, anchors)
     gone = np.isin(numbers, herd.numbers[herd.leave_times < tracklets.ends.max()])
     alive, units = ~gone, unit(sums)
 
     def likeness(rows: Array) -> Array:
-        apart = together[rows] > CLASH * np.minimum(seen[rows, None], seen)
+        smaller = np.minimum(seen[rows, None], seen)
+        missed = expected[rows] > np.maximum(SURE_MEETING_SECONDS, SURE_MEETING_SHARE * smaller)
+        apart = together[rows] > CLASH * smaller
         apart |= (anchored[rows, None] & anchored) | ~alive[rows, None] | ~alive | (numbers[rows, None] == numbers)
-        return np.where(apart, -np.inf, units[rows] @ units.T + LENIENCE * np.minimum(joined[rows], 1))
+        return np.where(apart, -np.inf, units[rows] @ units.T + LENIENCE * (np.minimum(joined[rows], 1) + missed))
 
     alike = likeness(np.arange(len(numbers)))
     while True:
@@ -130,7 +136,7 @@ def cluster(
         if alike[keep, drop] < (0 if crowded else herd.threshold):
             break
         animals[animals == numbers[drop]] = numbers[keep]
-        for totals in (sums, seen, together, together.T, joined, joined.T):
+        for totals in (sums, seen, together, together.T, joined, joined.T, expected, expected.T):
             totals[keep] += totals[drop]
         alive[drop], units[keep] = False, unit(sums[keep])
         alike[drop] = alike[:, drop] = -np.inf
@@ -139,25 +145,3 @@ def cluster(
         ranked = np.flatnonzero(alive)[np.lexsort((-seen[alive], ~anchored[alive]))]
         animals[np.isin(animals, np.setdiff1d(numbers[ranked[herd.size :]], anchors))] = 0
     return animals
-
-
-def continuations(tracklets: Tracklets, numbers: Array) -> Array:
-    """For each pair of groups, how often a tracklet of one was cut from a tracklet of the other."""
-    animals = dict(zip(tracklets.ids.tolist(), tracklets.animals.tolist(), strict=True))
-    pairs = np.c_[tracklets.animals, [animals.get(key, 0) for key in tracklets.predecessors.tolist()]]
-    pairs = np.searchsorted(numbers, pairs[np.isin(pairs, numbers).all(axis=1) & (tracklets.margins >= 0)])
-    counts = np.zeros((len(numbers), len(numbers)))
-    np.add.at(counts, (pairs[:, 0], pairs[:, 1]), 1)
-    return counts + counts.T
-
-
-def seconds_together(tracklets: Tracklets, cameras: Array, numbers: Array) -> Array:
-    """For each pair of groups, how long one camera saw both; on the diagonal, how long it saw each."""
-    together = np.zeros((len(numbers), len(numbers)))
-    for camera in np.unique(cameras):
-        part = tracklets[(cameras == camera) & np.isin(tracklets.animals, numbers)]
-        groups = np.searchsorted(numbers, part.animals)
-        for row, last in enumerate(np.searchsorted(part.starts, part.ends, "right")):
-            shared = np.minimum(part.ends[row:last], part.ends[row]) - part.starts[row:last] + 0.01
-            np.add.at(together[groups[row]], groups[row:last], shared)
-    return np.asarray(together + together.T - np.diag(together.diagonal()))

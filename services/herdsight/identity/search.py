@@ -37,22 +37,22 @@ class Step:
 def search(problem: Problem) -> tuple[Array, Array]:
     """Each tracklet's slot, -1 for none, and the probability of that against the best readings that say otherwise."""
     steps = forward(problem)
-    slots, confidences = np.zeros(len(steps), int), np.zeros(len(steps))
+    slots, by_slot = np.zeros(len(steps), int), np.full((len(steps), len(problem.empty) + 1), -np.inf)
     reading, future = 0, np.zeros(WIDTH)  # the most that each reading still gains
     for row in reversed(range(len(steps))):
         step = steps[row]
         way = step.best_ways[reading]
         # A reading that was given up is taken to go on as well as the winner.
         totals = step.scores + np.where(step.children < 0, future[reading], future[step.children])
-        by_slot = np.full(len(problem.empty) + 1, -np.inf)
-        np.maximum.at(by_slot, step.slots, totals)
-        slots[row], confidences[row] = step.slots[way], 1 / np.exp(by_slot - by_slot[step.slots[way]]).sum()
+        np.maximum.at(by_slot[row], step.slots, totals)
+        slots[row] = step.slots[way]
         reading = step.parents[way]
         if row:
             before = steps[row - 1].scores[steps[row - 1].best_ways]
             future = np.full(len(before), -np.inf)
             np.maximum.at(future, step.parents, totals - before[step.parents])
             future = np.where(np.isinf(future), future[reading] - DEPTH, future)
+    confidences = 1 / np.exp(by_slot - by_slot[np.arange(len(steps)), slots, None]).sum(axis=1)
     return np.where(slots == len(problem.empty), -1, slots), confidences
 
 
@@ -64,26 +64,35 @@ def forward(problem: Problem) -> list[Step]:
     lasts, scores, keys = np.full((1, count + 1), -1), np.zeros(1), np.zeros(1, np.int64)
     births = np.zeros(1, int)
     empty = np.append(problem.empty, False)
-    steps = []
-    for row, (fits, birth, unknown) in enumerate(zip(problem.fits, problem.births, problem.unknown, strict=True)):
-        gains = links[row][lasts]
-        gains[:, :-1] += fits
-        gains[:, -1] = unknown
-        vacant = empty & (lasts < 0)
-        if count and empty.any():
-            first = birth + problem.excess * (births >= problem.room)[:, None]
-            np.copyto(gains[:, :-1], first, where=vacant[:, :-1])
+    may_found, steps = empty.any(), []
+    for row, (fits, birth) in enumerate(
+        zip(*np.pad([problem.fits, problem.births], [(0, 0), (0, 0), (0, 1)]), strict=True)
+    ):
+        gains = links[row].take(lasts) + fits
+        gains[:, -1] = problem.unknown[row]
+        if may_found:
+            vacant = empty & (lasts < 0)
+            np.copyto(gains, birth + problem.excess * (births >= problem.room)[:, None], where=vacant)
         totals = (gains + scores[:, None]).ravel()
-        ways = np.flatnonzero(totals >= totals.max() - DEPTH)
-        ways = ways[np.argsort(-totals[ways], kind="stable")[: 4 * WIDTH]]
-        parents, slots = np.divmod(ways, count + 1)
-        new_keys = keys[parents] + salts[slots] * (row - lasts[parents, slots])
-        _, firsts, groups = np.unique(new_keys, return_index=True, return_inverse=True)
-        best = np.sort(firsts)[:WIDTH]
-        child = np.full(len(ways), -1)
-        child[best] = np.arange(len(best))
-        steps.append(Step(parents, slots, totals[ways], child[firsts[groups]], best))
-        births = births[parents[best]] + vacant[parents[best], slots[best]]
-        lasts, scores, keys = lasts[parents[best]], totals[ways[best]], new_keys[best]
+        ways = (totals >= totals.max() - DEPTH).nonzero()[0]
+        ways = ways[(-totals[ways]).argsort(kind="stable")[: 4 * WIDTH]]
+        (parents, slots), totals = np.divmod(ways, count + 1), totals[ways]
+        new_keys = keys[parents] + salts[slots] * (row - lasts.take(ways))
+        best, children = merged(new_keys.tolist())
+        steps.append(Step(parents, slots, totals, children, best))
+        if may_found:
+            births = births[parents[best]] + vacant.take(ways[best])
+        lasts, scores, keys = lasts.take(parents[best], 0), totals[best], new_keys[best]
         lasts[np.arange(len(best)), slots[best]] = row
     return steps
+
+
+def merged(keys: list[int]) -> tuple[Array, Array]:
+    """Of ways that are sorted best first: the best into each reading that is kept, and each one's reading, or -1."""
+    readings: dict[int, int] = {}
+    best = []
+    for way, key in enumerate(keys):
+        if key not in readings and len(best) < WIDTH:
+            readings[key] = len(best)
+            best.append(way)
+    return np.array(best), np.array([readings.get(key, -1) for key in keys])

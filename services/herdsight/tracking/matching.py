@@ -15,7 +15,7 @@ LEAST_ODDS = -4.0  # new animals are rare, so a box that fits this badly still c
 MISS_COST = 1.0
 WEAK_COST = 2.0
 USUAL_DISTANCE = 1.4  # the median squared distance of a pair of well-modelled coordinates
-LEARNING_RATE = 0.01
+LEARNING_RATE, MOST_SPREAD = 0.01, 25
 MISFIT_WEIGHTS = (TAILS / 2 + 1) * np.array([1, 0.6])  # of centre and size
 VOLUME_WEIGHTS = np.full(4, 0.5)
 
@@ -57,7 +57,7 @@ def by_motion(state: Array, shapes: Array, noise: Array, costs: Array, spread: l
     if not len(own):
         return Matches(rows, columns, [])
     for at, large in enumerate((pairs.reshape(2, *gains.shape)[:, rows, columns] > USUAL_DISTANCE / TAILS).tolist()):
-        spread[at] = min(max(spread[at] * math.exp(LEARNING_RATE * (2 * sum(large) - len(large))), 1), 25)
+        spread[at] = min(max(spread[at] * math.exp(LEARNING_RATE * (2 * sum(large) - len(large))), 1), MOST_SPREAD)
     return Matches(rows, columns, margins(gains, rows, columns, own).tolist())
 
 

@@ -65,14 +65,18 @@ class Tracker:
         self._state, self._spread, self._averages = np.zeros((5, 4, 0)), [1.0, 1.0], np.zeros((0, 0))
         self._followed: list[Followed] = []
         if checkpoint:
-            stream = io.BytesIO(checkpoint)
             try:
-                clock, state, facts, spread, self._averages = (np.load(stream) for _ in range(5))
-                self._time, self._count, self._began = float(clock[0]), int(clock[1]), float(clock[2])
-                self._state, self._spread = state.transpose(0, 2, 1).copy(), spread.tolist()
-                self._followed = [Followed(int(number), *rest) for number, *rest in facts.tolist()]
-            except (ValueError, EOFError, IndexError, TypeError):
+                self._restore(io.BytesIO(checkpoint))
+            except Exception:  # numpy's reader has many ways to fail
                 raise HerdsightError("the checkpoint was not made by this tracker") from None
+
+    def _restore(self, stream: io.BytesIO) -> None:
+        clock, state, facts, spread, averages = (np.load(stream) for _ in range(5))
+        self._time, self._count, self._began = float(clock[0]), int(clock[1]), float(clock[2])
+        self._followed = [Followed(int(number), *rest) for number, *rest in facts.astype(float).tolist()]
+        self._state = np.asarray_chkfinite(state, float).reshape(5, len(facts), 4).transpose(0, 2, 1).copy()
+        self._spread = np.asarray_chkfinite(spread, float).reshape(2).clip(1, matching.MOST_SPREAD).tolist()
+        self._averages = np.asarray_chkfinite(averages, float).reshape(len(facts), averages.shape[1])
 
     def interrupt(self) -> None:
         """The next update ends every tracklet."""

@@ -37,10 +37,14 @@ def fetching(name: str) -> Iterator[None]:
 
 
 def timm_network(name: str, *, pretrained: bool = True, **options: Any) -> nn.Module:
-    """A timm network, such as resnet18.a1_in1k."""
+    """A timm network, such as resnet18.a1_in1k. One that is cached is used without asking the hub for a newer."""
     import timm
+    from huggingface_hub import try_to_load_from_cache
 
     with fetching(f"timm/{name}"):
+        source = pretrained and getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None)
+        if source and isinstance(cached := try_to_load_from_cache(source, "model.safetensors"), str):
+            options["pretrained_cfg_overlay"] = {"file": cached}
         network: nn.Module = timm.create_model(name, pretrained=pretrained, **options)
     return network
 

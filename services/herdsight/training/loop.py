@@ -1,6 +1,7 @@
 """The training loop of every trainer: budget, schedule, device, early stopping, best weights and resuming."""
 
 import copy
+import io
 import math
 import time
 from collections.abc import Callable
@@ -74,8 +75,10 @@ def weights_path(model_path: Path) -> Path:
 
 
 def save(state: dict[str, Any], path: Path) -> None:
+    content = io.BytesIO()  # torch reports a full disk as an internal fault, where Python names it
+    torch.save(state, content)
     with replacing(path) as scratch:
-        torch.save(state, scratch)
+        scratch.write_bytes(content.getbuffer())
 
 
 def fit(

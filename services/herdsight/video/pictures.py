@@ -13,6 +13,7 @@ from herdsight.video.images import resize
 class Picture:
     def __init__(self, content: Image | av.VideoFrame) -> None:
         self._content = content
+        self._small: Image | None = None
         if isinstance(content, av.VideoFrame):
             self.width, self.height = content.width, content.height
         else:
@@ -25,14 +26,21 @@ class Picture:
         return self._content
 
     def scaled(self, width: int, height: int) -> Image:
-        if isinstance(self._content, av.VideoFrame) and self.width >= 2 * width:
-            return _converted(self._content, width, height)
-        return resize(self.image, width, height)
+        if self._small is None or not self.has(width, height):
+            if isinstance(self._content, av.VideoFrame) and self.width >= 2 * width:
+                self._small = _converted(self._content, width, height)
+            else:
+                self._small = resize(self.image, width, height)
+        return self._small
+
+    def has(self, width: int, height: int) -> bool:
+        """Whether `scaled` has nothing left to do for this size."""
+        return self._small is not None and self._small.shape[:2] == (height, width)
 
 
 def _converted(frame: av.VideoFrame, width: int, height: int) -> Image:
     scaler = _scaler(threading.get_ident(), frame.width, frame.height, width, height)
-    return scaler.reformat(frame, width, height, "bgr24", interpolation="AREA", threads=1).to_ndarray()
+    return scaler.reformat(frame, width, height, "bgr24", interpolation="BILINEAR", threads=1).to_ndarray()
 
 
 @lru_cache(maxsize=128)

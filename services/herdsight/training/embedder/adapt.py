@@ -1,5 +1,6 @@
 """Self-training: an embedder learns a herd from its tracklets, with no labels."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -15,16 +16,29 @@ from herdsight.training.embedder import tracklets as facts
 from herdsight.training.embedder.augment import Changes, augment
 from herdsight.training.embedder.heading import has_right_way_up
 from herdsight.training.embedder.losses import contrastive
-from herdsight.training.embedder.network import Design, Network, Views, as_input, embed, pack, squares, to_model, unpack
+from herdsight.training.embedder.network import (
+    Design,
+    Network,
+    Views,
+    as_input,
+    embed,
+    pack,
+    quick_optimizer,
+    squares,
+    to_model,
+    unpack,
+)
+from herdsight.training.embedder.whitening import whiten
 from herdsight.training.loop import Budget, fit
 from herdsight.video.images import decode_image
 
-DESIGN = Design(size=48, turns=4)
+DESIGN = Design(size=48, turns=2)
 CHANGES = Changes()
-RATE = 2e-3
+RATE = 0.006
 TRACKLETS_A_BATCH = 24
 REGROUP_AT = (0.3, 0.5, 0.7)  # shares of the budget
 TRACKLETS_AN_ANIMAL = 6  # with fewer, grouping only confirms the network's own guesses
+WHITENING_CROPS = 2000  # changed copies, to see what varies within an animal
 FEWEST_CROPS = 20
 ANOTHER_DAY = Changes(grey=0.15, covered=0, blurred=0, warp=0.05)
 TRIAL_CROPS, TRIAL_SIZE = 100, 128
@@ -49,8 +63,8 @@ class Lessons:
         self.known_groups, self.known_apart = facts.known_groups(animals), apart
         self.groups, self.apart = self.known_groups, facts.groups_apart(apart, self.known_groups)
         self.accompanied = np.asarray(apart.any(axis=1))
-        plenty = (self.counts >= 3).sum() >= TRACKLETS_AN_ANIMAL * facts.fewest_animals(apart)
-        self.due = list(REGROUP_AT) if plenty else []
+        self.plenty = (self.counts >= 3).sum() >= TRACKLETS_AN_ANIMAL * facts.fewest_animals(apart)
+        self.due = list(REGROUP_AT) if self.plenty else []
         self.changes = replace(CHANGES, turned=network.design.turns > 1)
 
     def loss(self, used: float) -> Tensor:
@@ -80,10 +94,18 @@ class Lessons:
 
     def regroup(self) -> None:
         """Cluster afresh, so that an early mistake does not last."""
-        means = tracklet_means(self.network, self.images, self.members, self.network.design.size, 3)
+        means = tracklet_means(self.whitened(WHITENING_CROPS), self.images, self.members, self.network.design.size, 3)
         least = facts.least_similarity((means @ means.T)[self.known_apart])
         self.groups = facts.cluster(means, self.counts, self.known_groups, self.known_apart, least)
         self.apart = facts.groups_apart(self.known_apart, self.groups)
+
+    def whitened(self, count: int) -> Network:
+        """A copy with its last layer solved for. The learnt one keeps few directions, in which animals collide."""
+        network, tracklets = copy.deepcopy(self.network).eval(), self.draw(self.counts > 1, count // 4)
+        crops = np.concatenate([facts.spread(self.members[tracklet], 4) for tracklet in tracklets])
+        labels = self.groups[tracklets].repeat(np.minimum(self.counts[tracklets], 4))
+        whiten(network, self.images[crops], labels, self.changes, count, self.rng)
+        return network
 
 
 def tracklet_means(network: torch.nn.Module, images: Array, members: Sequence[Array], size: int, most: int) -> Array:
@@ -123,8 +145,12 @@ def adapt_embedder(
     images = np.concatenate([squares([decode_image(jpeg)], size * 4 // 3) for jpeg in jpegs])
     visible = [members[tracklet][: seen[tracklet]] for tracklet in taught]
     lessons = Lessons(network, images, visible, apart[np.ix_(taught, taught)], fixed[taught], seed)
-    optimizer = torch.optim.AdamW(network.parameters(), RATE, weight_decay=0.05, fused=True)
+    optimizer = quick_optimizer(network, RATE)
     fit(network, optimizer, lessons.loss, Budget(minutes=seconds / 60), description="Learning the herd")
+    weights = pack(network)
+    if lessons.plenty:
+        lessons.regroup()
+        network = lessons.whitened(2 * WHITENING_CROPS)
 
     held = np.flatnonzero(seen < [len(tracklet) for tracklet in crops])
     rivals = np.flatnonzero(apart[held].any(axis=0))
@@ -135,7 +161,7 @@ def adapt_embedder(
     trial = np.concatenate([squares([decode_image(jpegs[crop])], TRIAL_SIZE) for crop in needed])
     changes = replace(ANOTHER_DAY, turned=not has_right_way_up(list(images)))
     before, after = _scores((current, model), trial, pairs[: len(same)], pairs[len(same) :], changes)
-    return Adapted(model, pack(network), before, after, after > before)
+    return Adapted(model, weights, before, after, after > before)
 
 
 def _scores(models: Sequence[Model], images: Array, same: Array, different: Array, changes: Changes) -> list[float]:

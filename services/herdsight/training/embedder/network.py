@@ -31,7 +31,7 @@ class Design:
     outputs: int = 128
     cells: int = 1  # features are pooled on a grid of this side, which keeps where a marking is
     levelled: bool = True  # each crop is brought to one brightness and contrast, and its corners are faded
-    turns: int = 1  # a finished model averages this many turned views: 1 or 4
+    turns: int = 1  # a finished model averages this many turned views: 1, 2 or 4
     closer: bool = False  # and three closer ones: of the middle, the left and the right
     dropout: float = 0.0
 
@@ -92,7 +92,7 @@ class Views(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         design, views = self.network.design, [images]
         while len(views) < design.turns:
-            views.append(views[-1].transpose(2, 3).flip(3))
+            views.append(views[-1].transpose(2, 3).flip(3) if design.turns == 4 else images.flip(2, 3))
         if design.closer:
             edge = design.size // 16
             parts = images[..., edge:-edge, edge:-edge], images[..., : -2 * edge], images[..., 2 * edge :]
