@@ -18,7 +18,7 @@ GOOD_SEPARATION = 2.0  # between the distances to a look's own animal and to the
 TAILS = 8.0
 # What a prior is worth, in measurements. Those of one animal rest on the very assignments that they are to judge.
 OTHER_PRIOR_COUNT, SAME_PRIOR_COUNT = 3.0, 16.0
-PRIOR_SPREAD = 0.4
+PRIOR_SPREAD, LEAST_SPREAD = 0.4, 0.1
 GRID = np.linspace(-5.5, 0.8, 128)
 
 
@@ -99,7 +99,7 @@ def fit(distances: Array, prior: float, prior_count: float) -> tuple[float, floa
     low, middle, high = np.quantile(distances, [0.16, 0.5, 0.84])
     trust = len(distances) / (len(distances) + prior_count)
     spread = np.sqrt(trust * ((high - low) / 2) ** 2 + (1 - trust) * PRIOR_SPREAD**2)
-    return prior + trust * (middle - prior), max(spread, 0.2)
+    return prior + trust * (middle - prior), max(spread, LEAST_SPREAD)
 
 
 def log_density(at: Array, middle: float, spread: float) -> Array:
