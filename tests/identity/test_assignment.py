@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -50,6 +51,20 @@ def test_regrouping_finds_the_herd_over_many_windows():
     tracklets, truth = visits(1, 12, 40, 0.6)
     found = regrouped(tracklets)
     assert len(set(zip(found.animals, truth, strict=True))) == len(set(found.animals)) == 12
+
+
+@pytest.mark.parametrize(("other_camera", "expected"), [(False, 6), (True, 7)])
+def test_two_looks_that_take_turns_in_one_view_are_one_animal(other_camera, expected):
+    tracklets, truth = visits(3, 6, 60, 0.2)
+    flipped = (truth == 0) & (np.arange(len(truth)) % 2 == 1)
+    looks = tracklets.looks.copy()
+    looks[flipped] = 0.95 * unit(looks[flipped] + 1.8 * unit(np.random.default_rng(0).normal(size=32)))
+    tracklets = replace(
+        tracklets, looks=looks, ends=np.minimum(tracklets.ends + 40, np.roll(tracklets.starts, -1) - 0.5)
+    )
+    kept = tracklets.ends > tracklets.starts
+    found = regroup(tracklets[kept], (flipped * other_camera)[kept], tracklets[NONE].gallery, EMPTY)
+    assert len(set(found.animals) - {0}) == expected
 
 
 def test_regrouping_keeps_numbers_and_what_people_fixed():

@@ -16,7 +16,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from herdsight.messages import from_image, to_timestamp
 from herdsight.v1 import detection_pb2, detection_pb2_grpc, reid_pb2, reid_pb2_grpc, tracking_pb2, tracking_pb2_grpc
 from herdsight.video.files import read_video
-from herdsight.video.images import encode_jpeg
+from herdsight.video.images import encode_jpeg, resize
 from tests.support.needs import ROOT, program, shared
 from tests.support.processes import free_address, running, wait_until
 from tests.support.tracking import Run, command
@@ -89,7 +89,7 @@ def test_each_service_works_alone(services, clip):
     with ExitStack() as stack:
         channels = {role: stack.enter_context(grpc.insecure_channel(services[role][0])) for role in ROLES}
         found = detection_pb2_grpc.DetectionServiceStub(channels["detection"]).Detect(
-            detection_pb2.DetectRequest(image=from_image(image))
+            detection_pb2.DetectRequest(image=from_image(resize(image, 3840, 2160)))  # six times gRPC's usual limit
         )
         assert len(found.detections) >= 4
 

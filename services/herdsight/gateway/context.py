@@ -1,6 +1,7 @@
 """What all of a gateway's calls share."""
 
 import asyncio
+from collections import defaultdict
 
 from herdsight.gateway.models import Embedders, NamedModels
 from herdsight.gateway.peers import Peers
@@ -15,4 +16,6 @@ class Gateway:
         self.detectors = NamedModels(peers.detection_models)
         self.classifiers = NamedModels(peers.reid_models)
         self.embedders = Embedders(store, peers)
+        # Two assignments of one herd at once would spoil each other, and one would be done again.
+        self.deciding: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self.stopping = asyncio.Event()

@@ -154,7 +154,8 @@ class Keeper:
             return None
         with STAGE_SECONDS.labels("assignment").time():
             now = None if last else batch.progress["clock"]["tracked"]
-            return await asyncio.to_thread(self._assign, now, asked, news)
+            async with self._gateway.deciding[stream.herd]:
+                return await store.run(self._assign, now, asked, news)
 
     async def _embed(self, batch: Batch) -> None:
         if batch.crops:

@@ -20,7 +20,8 @@ class EmbeddedBackend:
         self._compiling = asyncio.Lock()
         # A batch of crops takes as long as many frames, which must not queue behind it.
         cores = len(os.sched_getaffinity(0))
-        self._for_frames, self._for_crops = ThreadPoolExecutor(cores, "frames"), ThreadPoolExecutor(cores, "crops")
+        self._for_frames = ThreadPoolExecutor(cores, "frames")
+        self._for_crops = ThreadPoolExecutor(cores, "crops", os.nice, (5,))  # which on Linux is for that thread alone
 
     async def _runner(self, model: str) -> Runner:
         if model in self._named and model not in self._runners:

@@ -92,7 +92,7 @@ def move(
         db.execute(update(tracklets).where(tracklets.c.id == bindparam("key")), updates)
     herds.log_events(db, herd, "revision", revisions)
     herds.mark_stale(db, herd, spans)
-    refresh_gallery(db, herd, regathered, tracklets.c.id.in_([row.id for row in rows if row.settled][-20_000:]))
+    refresh_gallery(db, herd, regathered, [row.id for row in rows if row.settled][-20_000:])
     if touched:
         herds.change(db, herd)
     if touched and tidy:
@@ -116,18 +116,19 @@ def settle(db: Connection, herd: str, stream: int, now: float | None) -> None:
         rows = db.execute(query.where(~tracklets.c.open).order_by(tracklets.c.end_time.desc(), tracklets.c.id)).all()
         rows = [row for at, row in enumerate(rows) if at >= WINDOW_TRACKLETS or row.end_time < now - WINDOW_SECONDS]
     if rows:
-        chosen = tracklets.c.id.in_([row.id for row in rows])
-        db.execute(update(tracklets).where(chosen).values(settled=True, open=False))
+        chosen = [row.id for row in rows]
+        db.execute(update(tracklets).where(tracklets.c.id.in_(chosen)).values(settled=True, open=False))
         refresh_gallery(db, herd, {row.guess for row in rows}, chosen)
 
 
-def refresh_gallery(db: Connection, herd: str, numbers: Collection[int | None], offered: ColumnElement[bool]) -> None:
-    """Choose these animals' exemplars again, from the present ones and those offered."""
+def refresh_gallery(db: Connection, herd: str, numbers: Collection[int | None], offered: Collection[int]) -> None:
+    """Choose these animals' exemplars again, from the present ones and those with the offered ids."""
     if not any(numbers):
         return
     columns = tracklets.c["id", "guess", "end_time", "crop_count", "corrected", "confidence", "exemplar"]
-    query = select(*columns).where(tracklets.c.herd == herd)
-    rows = {row.id: row for among in (tracklets.c.exemplar == True, offered) for row in db.execute(query.where(among))}  # noqa: E712
+    present = and_(tracklets.c.herd == herd, tracklets.c.exemplar == True)  # noqa: E712
+    queries = (select(*columns).where(among) for among in (present, tracklets.c.id.in_(offered)))
+    rows = {row.id: row for query in queries for row in db.execute(query)}
     kept = {row.id for row in rows.values() if row.exemplar and row.guess and row.guess not in numbers}
     for number in filter(None, numbers):
         own = [row for _, row in sorted(rows.items()) if row.guess == number and row.crop_count]

@@ -3,7 +3,9 @@
 import asyncio
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import copy_context
 from functools import cache
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
@@ -18,6 +20,7 @@ from sqlalchemy.exc import ArgumentError, DatabaseError, InterfaceError, Operati
 from herdsight.errors import HerdsightError, Reason
 
 FILE = "herd.db"
+THREADS = 8
 MIGRATION_LOCK = 0x48455244
 
 Arguments = ParamSpec("Arguments")
@@ -54,6 +57,7 @@ class Store:
         else:
             waits = {"connect_timeout": 5, "tcp_user_timeout": 20_000}
             self.engine = create_engine(url, connect_args=waits, pool_pre_ping=True, hide_parameters=True)
+        self._threads = ThreadPoolExecutor(THREADS, "store")
         self._migrate()
 
     def _migrate(self) -> None:
@@ -94,13 +98,17 @@ class Store:
         with self._writer, self._transaction("BEGIN IMMEDIATE", "READ COMMITTED") as connection:
             yield connection
 
+    async def run(self, work: Callable[..., Result], *args: object) -> Result:
+        """Work that may wait for the database has threads of its own, so that decoding never queues behind it."""
+        return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, work, *args)
+
     async def read(
         self,
         query: Callable[Concatenate[Connection, Arguments], Result],
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
-        return await asyncio.to_thread(_within, self.reading(), lambda db: query(db, *args, **kwargs))
+        return await self.run(_within, self.reading(), lambda db: query(db, *args, **kwargs))
 
     async def write(
         self,
@@ -108,9 +116,10 @@ class Store:
         *args: Arguments.args,
         **kwargs: Arguments.kwargs,
     ) -> Result:
-        return await asyncio.to_thread(_within, self.writing(), lambda db: change(db, *args, **kwargs))
+        return await self.run(_within, self.writing(), lambda db: change(db, *args, **kwargs))
 
     def close(self) -> None:
+        self._threads.shutdown(wait=False)
         self.engine.dispose()
 
 

@@ -37,7 +37,8 @@ Given = Value | ColumnElement[Value]
 
 TRACKLET_BOUND_SECONDS = 400.0  # no tracklet is longer, which bounds searches by end time
 _looks = select(tracklets.c.id, tracklets.c.guess, tracklets.c.look, tracklets.c.crop_count, tracklets.c.settled)
-_looks = _looks.where(tracklets.c.herd == HERD, tracklets.c.guess > 0, tracklets.c.crop_count > 0)
+GUESSED = func.coalesce(tracklets.c.guess, 0) > 0  # a plain comparison would lead to an index of every tracklet
+_looks = _looks.where(tracklets.c.herd == HERD, GUESSED, tracklets.c.crop_count > 0)
 GALLERY = union_all(
     _looks.where(tracklets.c.exemplar == True),  # noqa: E712  (SQLite uses an index only for a comparison)
     _looks.where(tracklets.c.settled == False, ~tracklets.c.exemplar, tracklets.c.confidence >= SURE),  # noqa: E712
@@ -116,7 +117,7 @@ def context() -> list[Select[Any]]:
     last = select(inner.c.id).where(inner.c.herd == herd, inner.c.guess == animals.c.number, inner.c.camera == camera)
     before = last.where(inner.c.end_time < start).order_by(inner.c.end_time.desc()).limit(1).scalar_subquery()
     return [
-        select(tracklets).where(during(herd, camera, start, end), func.coalesce(tracklets.c.guess, 0) > 0),
+        select(tracklets).where(during(herd, camera, start, end), GUESSED),
         select(tracklets).where(tracklets.c.id.in_(select(before).where(animals.c.herd == herd))),
     ]
 
