@@ -72,7 +72,7 @@ def names(
     from herdsight.sheets import read_sheet
     from herdsight.v1.herd_pb2 import ListAnimalsRequest
 
-    rows = list(read_sheet(file, LIST_COLUMNS, ["tag"]))
+    rows = list(read_sheet(file, LIST_COLUMNS, ["tag", "name"]))
     with reach(state, server) as client:
         animals = list(pages(client.herd.ListAnimals, ListAnimalsRequest(herd=herd), "animals"))
         requests, strangers = changes(file, rows, animals)
