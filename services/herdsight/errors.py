@@ -1,5 +1,7 @@
 """The one error that users see, on the command line and over gRPC."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum, auto
 
 
@@ -31,3 +33,12 @@ class HerdsightError(Exception):
     @property
     def retryable(self) -> bool:
         return self.reason in (Reason.OVERLOADED, Reason.UNAVAILABLE)
+
+
+@contextmanager
+def in_place(place: object) -> Iterator[None]:
+    """An error in the block names this file or line first."""
+    try:
+        yield
+    except HerdsightError as error:
+        raise HerdsightError(f"{place}: {error}", error.reason) from None

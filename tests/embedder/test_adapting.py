@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from herdsight.errors import HerdsightError
+from herdsight.identity.evidence import unit
 from herdsight.inference.defaults import load_or_default
 from herdsight.inference.runner import Runner
 from herdsight.training.embedder import tracklets
@@ -34,8 +35,8 @@ def test_a_model_learnt_without_labels_knows_the_animals_later_and_in_grey(sight
     def similarities(model):
         run = Runner(model).run_crops
         grey = [[c.mean(2, keepdims=True).repeat(3, 2).astype(np.uint8) for c in own[-10:]] for own in sightings]
-        early = tracklets.unit(np.array([run(own[:10]).mean(0) for own in sightings]))
-        return tracklets.unit(np.array([run(own).mean(0) for own in grey])) @ early.T
+        early = unit(np.array([run(own[:10]).mean(0) for own in sightings]))
+        return unit(np.array([run(own).mean(0) for own in grey])) @ early.T
 
     others = ~np.eye(len(sightings), dtype=bool)
     learnt, before = similarities(adapted.model), similarities(frozen)

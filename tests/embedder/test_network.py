@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from herdsight.identity.evidence import unit
 from herdsight.inference.runner import Runner
 from herdsight.training.embedder.network import Design, Network, Views, embed, squares, to_model
-from herdsight.training.embedder.tracklets import unit
 from herdsight.training.embedder.whitening import discriminant
 
 

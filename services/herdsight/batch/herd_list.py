@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from herdsight.errors import HerdsightError
+from herdsight.errors import HerdsightError, in_place
 from herdsight.gateway.texts import label
 from herdsight.v1.herd_pb2 import Animal, UpdateAnimalRequest
 
@@ -13,9 +13,9 @@ def changes(
 ) -> tuple[list[UpdateAnimalRequest], list[str]]:
     """The requests to make, and the listed tags that no animal wears. An empty cell changes nothing."""
     by_number, wearers = {str(each.number): each for each in animals}, {each.tag: each for each in animals if each.tag}
-    requests, strangers, listed = [], [], set()
+    requests, strangers, listed = [], [], set[str]()
     for line, row in rows:
-        try:
+        with in_place(f"{file}, line {line}"):
             tag, name = label(row["tag"], "a tag"), label(row["name"], "a name")
             animal = by_number.get(row["animal"]) if row["animal"] else wearers.get(tag)
             if row["animal"] and not animal:
@@ -27,8 +27,6 @@ def changes(
             own = {f"tag {tag!r}" if tag else "", f"animal {animal.number}" if animal else ""} - {""}
             if own & listed:
                 raise HerdsightError(f"{min(own & listed)} is listed twice")
-        except HerdsightError as error:
-            raise HerdsightError(f"{file}, line {line}: {error}") from None
         listed |= own
         if not animal:
             strangers += [tag] * bool(tag)

@@ -7,7 +7,7 @@ from typer import Argument
 
 from herdsight.cli.herd import commands
 from herdsight.cli.reach import Config, Herd, Server, State, reach
-from herdsight.errors import HerdsightError
+from herdsight.errors import HerdsightError, in_place
 
 TAG = "ear tag", "eartag", "eid", "rfid"
 LIST_COLUMNS = {"animal": (), "tag": TAG, "name": ("animal name",)}
@@ -37,7 +37,7 @@ def reads(
 
     settings, found = load_settings(config), []
     for line, row in read_sheet(file, READ_COLUMNS, READ_COLUMNS):
-        try:
+        with in_place(f"{file}, line {line}"):
             if not all(row.values()):
                 raise HerdsightError("a read needs a tag, a time, a camera, x and y")
             zone = settings.camera(row["camera"]).time_zone or settings.herd(herd or DEFAULT_HERD).time_zone
@@ -51,8 +51,6 @@ def reads(
                     y=y,
                 )
             )
-        except HerdsightError as error:
-            raise HerdsightError(f"{file}, line {line}: {error}") from None
     with reach(state, server, config, creating=True) as client:
         parts = (AddReadsRequest(herd=herd, reads=found[start : start + 1000]) for start in range(0, len(found), 1000))
         matched = sum(client.herd.AddReads(request).matched_count for request in parts)

@@ -7,7 +7,7 @@ import numpy as np
 
 from herdsight.arrays import Array, Image
 from herdsight.errors import HerdsightError
-from herdsight.video.images import fitted_size, list_images, read_image, resize
+from herdsight.video.images import list_images, read_image, shrunk
 
 LONGEST_SIDE = 256  # twice any model's input, and small enough to keep a herd's phone photos in memory
 
@@ -35,7 +35,9 @@ def read_photos(root: Path, *splits: str) -> Photos:
     if mixed := {name.lower() for name in found} & {"train", "enrol", "val", "valid", "test", "query"}:
         raise HerdsightError(f"{root} holds the split {min(mixed)}: give the folder of the one split that you mean")
     labels = np.repeat(range(len(found)), [len(paths) for paths in found.values()])
-    return Photos(tuple(found), labels, [_read(path) for paths in found.values() for path in paths])
+    return Photos(
+        tuple(found), labels, [shrunk(read_image(path), LONGEST_SIDE) for paths in found.values() for path in paths]
+    )
 
 
 def _folders(root: Path) -> list[Path]:
@@ -44,10 +46,3 @@ def _folders(root: Path) -> list[Path]:
 
 def _pictures(folder: Path) -> list[Path]:
     return list_images(folder) + [path for inner in _folders(folder) for path in _pictures(inner)]
-
-
-def _read(path: Path) -> Image:
-    image = read_image(path)
-    if max(image.shape) <= LONGEST_SIDE:
-        return image
-    return resize(image, *fitted_size(image.shape[1], image.shape[0], LONGEST_SIDE, LONGEST_SIDE))

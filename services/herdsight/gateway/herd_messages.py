@@ -1,33 +1,16 @@
-"""Stored rows as HerdService's messages, and its pages."""
+"""Stored rows as HerdService's messages."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from google.protobuf.timestamp_pb2 import Timestamp
 from sqlalchemy import Row
 
-from herdsight.errors import HerdsightError
 from herdsight.gateway.naming import identity_of
 from herdsight.messages import to_timestamp
 from herdsight.store.animals import display_name
 from herdsight.v1 import herd_pb2 as pb
 from herdsight.v1.common_pb2 import Box
-
-PAGE, LARGEST_PAGE = 100, 1000
-
-
-def paging(request: Any) -> tuple[int, int]:
-    """Where a page starts, and how many rows it has."""
-    token = request.page_token or "0"
-    if not (token.isascii() and token.isdigit() and len(token) < 19):
-        raise HerdsightError("the page token is not from an earlier page")
-    return int(token), min(request.page_size or PAGE, LARGEST_PAGE)
-
-
-def next_token(rows: Sequence[Row[Any]], size: int, column: str) -> str:
-    """`rows` holds one more than a page if there is another."""
-    return str(getattr(rows[size - 1], column)) if len(rows) > size else ""
 
 
 def when(seconds: float | None) -> Timestamp | None:

@@ -9,7 +9,8 @@ from sqlalchemy import Connection, Row
 
 from herdsight.errors import HerdsightError, Reason
 from herdsight.gateway.context import Gateway
-from herdsight.gateway.herd_messages import animal_of, correction_of, next_token, paging, tracklet_of
+from herdsight.gateway.herd_messages import animal_of, correction_of, tracklet_of
+from herdsight.gateway.paging import next_token, paging
 from herdsight.gateway.texts import checked, herd_name, label
 from herdsight.messages import to_image, to_seconds, to_timestamp
 from herdsight.store import animals, corrections, crops, herds, journal, reads, tracklets

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Row
 
 from herdsight.arrays import Array
+from herdsight.behaviour import activities
 from herdsight.behaviour.days import midnight
 from herdsight.behaviour.timeline import BOUTS, TOTALS
 from herdsight.errors import HerdsightError
@@ -20,7 +21,7 @@ Names = Mapping[int, Row[Any]]
 Columns = Mapping[Any, Any]  # a row's, or an event's content
 
 JUDGED_TOGETHER = ("feeding", "waiting", "roaming"), ("lying", "standing")
-ZONES = {"feed": "trough", "water": "water", "rest": "rest"}
+ZONES = {kind: activity.name.lower() for kind, activity in activities.ZONES.items()}
 
 
 def to_period(period: pb.Period, zone: tzinfo) -> tuple[float, float]:

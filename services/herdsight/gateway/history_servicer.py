@@ -9,13 +9,13 @@ from herdsight.errors import HerdsightError, Reason
 from herdsight.gateway import history_answers as answers
 from herdsight.gateway.history import Historian
 from herdsight.gateway.history_messages import to_period
+from herdsight.gateway.paging import page_size
 from herdsight.gateway.texts import checked, herd_name
 from herdsight.store import history_lists, history_settings
 from herdsight.store.history_lists import Selection
 from herdsight.v1 import history_pb2 as pb
 from herdsight.v1.history_pb2_grpc import HistoryServiceServicer
 
-DEFAULT_PAGE, LARGEST_PAGE = 100, 1000
 MOST_ANIMALS = 10_000  # that one request may name
 POLL_SECONDS = 0.5
 
@@ -79,7 +79,7 @@ class HistoryServicer(HistoryServiceServicer):
         if fresh and not after:
             await self._historian.catch_up(herd, start, end)
         animals = {min(number, 2**31 - 1) for number in request.animals}
-        return Selection(herd, start, end, animals, min(request.page_size or DEFAULT_PAGE, LARGEST_PAGE), after)
+        return Selection(herd, start, end, animals, page_size(request), after)
 
 
 def _after(token: str) -> tuple[float, int] | None:

@@ -12,6 +12,7 @@ from herdsight.gateway.context import Gateway
 from herdsight.messages import from_image, to_detections, usable
 from herdsight.serving.metrics import BAD_BOXES, STAGE_SECONDS
 from herdsight.settings import CameraSettings
+from herdsight.tracking.tracker import MIN_SCORE, WEAK_SHARE
 from herdsight.v1.detection_pb2 import DetectRequest
 from herdsight.v1.gateway_pb2 import OwnDetections
 from herdsight.v1.models_pb2 import Model
@@ -19,9 +20,6 @@ from herdsight.video.correction import Corrector, ignored
 from herdsight.video.images import fitted_size
 from herdsight.video.pictures import Picture
 from herdsight.video.stillness import Stillness
-
-WEAK_SHARE = 0.4  # a box with this share of the detector's threshold may extend a tracklet
-OWN_THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Sight:
         if not good.all():
             BAD_BOXES.labels(self._herd).inc(int((~good).sum()))
         found = self._unmasked(found[good])
-        return Seen(found, OWN_THRESHOLD)
+        return Seen(found, MIN_SCORE)
 
     def prepare(self, picture: Picture) -> None:
         """Scale a picture on the thread that has just decoded it, which saves it a second trip to one."""

@@ -7,6 +7,7 @@ from sqlalchemy import Row
 
 from herdsight.errors import HerdsightError, Reason
 from herdsight.gateway.context import Gateway
+from herdsight.gateway.paging import page_size
 from herdsight.gateway.texts import herd_name
 from herdsight.messages import from_error, to_timestamp
 from herdsight.store import status
@@ -23,7 +24,7 @@ class StatusServicer(StatusServiceServicer):
     async def ListCameraStatuses(
         self, request: pb.ListCameraStatusesRequest, context: object = None
     ) -> pb.ListCameraStatusesResponse:
-        herd, size = herd_name(request.herd), min(request.page_size or 100, 1000)
+        herd, size = herd_name(request.herd), page_size(request)
         rows = await self._gateway.store.read(status.of_herd, herd)
         cameras = self._gateway.settings.cameras
         known = rows.keys() | {name for name, camera in cameras.items() if camera.url and camera.herd == herd}

@@ -38,7 +38,9 @@ class Stream:
 
     async def responses(self, frames: AsyncIterator[pb.Frame]) -> AsyncGenerator[pb.StreamFramesResponse, None]:
         working = asyncio.create_task(self._work(frames))
-        working.add_done_callback(lambda _: self._out.full() or self._out.put_nowait(None))  # wakes the reader
+        working.add_done_callback(
+            lambda _: None if self._out.full() else self._out.put_nowait(None)
+        )  # wakes the reader
         try:
             while not (working.done() and self._out.empty()):
                 if (response := await self._out.get()) is not None:

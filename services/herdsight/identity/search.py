@@ -90,7 +90,7 @@ def forward(problem: Problem) -> list[Step]:
 def merged(keys: list[int]) -> tuple[Array, Array]:
     """Of ways that are sorted best first: the best into each reading that is kept, and each one's reading, or -1."""
     readings: dict[int, int] = {}
-    best = []
+    best: list[int] = []
     for way, key in enumerate(keys):
         if key not in readings and len(best) < WIDTH:
             readings[key] = len(best)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sqlalchemy import (
@@ -31,11 +31,12 @@ from herdsight.store import herds
 from herdsight.store.crops import to_vectors
 from herdsight.store.herds import HERD
 from herdsight.store.schema import animals, crops, tracklets
+from herdsight.tracking.tracker import LONGEST_SECONDS
 
-Value = TypeVar("Value")
-Given = Value | ColumnElement[Value]
+Name = str | ColumnElement[str]  # a value, or the parameter that stands for one
+Time = float | ColumnElement[Any]
 
-TRACKLET_BOUND_SECONDS = 400.0  # no tracklet is longer, which bounds searches by end time
+TRACKLET_BOUND_SECONDS = 2 * LONGEST_SECONDS  # no tracklet is longer, which bounds searches by end time
 _looks = select(tracklets.c.id, tracklets.c.guess, tracklets.c.look, tracklets.c.crop_count, tracklets.c.settled)
 GUESSED = func.coalesce(tracklets.c.guess, 0) > 0  # a plain comparison would lead to an index of every tracklet
 _looks = _looks.where(tracklets.c.herd == HERD, GUESSED, tracklets.c.crop_count > 0)
@@ -122,10 +123,13 @@ def context() -> list[Select[Any]]:
     ]
 
 
-def during(herd: Given[str], camera: Given[str], start: Given[float], end: Given[float]) -> ColumnElement[bool]:
+def during(herd: Name, camera: Name, start: Time, end: Time) -> ColumnElement[bool]:
     """Selects a camera's tracklets that touch a span of time."""
-    near = tracklets.c.end_time.between(start, end + TRACKLET_BOUND_SECONDS)
-    return and_(tracklets.c.herd == herd, tracklets.c.camera == camera, near, tracklets.c.start_time <= end)
+    return and_(tracklets.c.herd == herd, tracklets.c.camera == camera, touching(start, end))
+
+
+def touching(start: Time, end: Time) -> ColumnElement[bool]:
+    return and_(tracklets.c.end_time.between(start, end + TRACKLET_BOUND_SECONDS), tracklets.c.start_time <= end)
 
 
 def column(rows: Sequence[Any], name: str, kind: type = int) -> Array:

@@ -13,11 +13,11 @@ from herdsight.behaviour.geometry import positions
 from herdsight.behaviour.spans import Spans, intersect, merge, spans_of
 from herdsight.behaviour.tracks import Track, View
 from herdsight.settings import CameraSettings, Settings
+from herdsight.store.evidence import during, touching
 from herdsight.store.paths import CHUNK_SECONDS, unpack
 from herdsight.store.schema import coverage, paths, streams, tracklets, views
-from herdsight.tracking.tracker import LONGEST_GAP_SECONDS, LONGEST_SECONDS
+from herdsight.tracking.tracker import LONGEST_GAP_SECONDS
 
-LONGEST_TRACKLET = 2 * LONGEST_SECONDS
 MAP_TRACKLETS = 1500  # a map of more takes a sample
 
 
@@ -48,7 +48,7 @@ def tracks(
 ) -> tuple[list[Track], float]:
     """An animal's tracklets, each with at least its samples between two times, and when the last of them came."""
     own = select(tracklets.c.id).where(tracklets.c.herd == herd, tracklets.c.animal == (animal or None))
-    own = own.where(tracklets.c.end_time.between(start, end + LONGEST_TRACKLET), tracklets.c.start_time <= end)
+    own = own.where(touching(start, end))
     query = select(*paths.c["tracklet", "camera", "samples", "labels", "receive_time"]).where(paths.c.tracklet.in_(own))
     query = query.where(paths.c.start_time.between(start - CHUNK_SECONDS, end))
     chunks = db.execute(query.order_by(paths.c.tracklet, paths.c.start_time)).all()
@@ -62,8 +62,7 @@ def tracks(
 
 def places(db: Connection, herd: str, name: str, camera: CameraSettings, start: float, end: float) -> Array:
     """Rows of x, y and the seconds for which an animal was there."""
-    chosen = select(tracklets.c.id).where(tracklets.c.herd == herd, tracklets.c.camera == name)
-    chosen = chosen.where(tracklets.c.end_time.between(start, end + LONGEST_TRACKLET), tracklets.c.start_time <= end)
+    chosen = select(tracklets.c.id).where(during(herd, name, start, end))
     count = db.scalar(select(func.count()).select_from(chosen.subquery())) or 0
     chosen = chosen.where(tracklets.c.id % max(1, math.ceil(count / MAP_TRACKLETS)) == 0)
     query = select(*paths.c["tracklet", "samples", "labels"]).where(paths.c.tracklet.in_(chosen))

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import Connection, Row, distinct, func, select
+from sqlalchemy import Connection, Row, func, select
 
 from herdsight.store.database import upsert
-from herdsight.store.schema import herds, tracklets
+from herdsight.store.schema import animals, herds, tracklets
 from herdsight.store.status_schema import camera_statuses
 
 Camera = tuple[str, str]  # its herd and its name
@@ -25,6 +25,7 @@ def of_herd(db: Connection, herd: str) -> dict[str, Row[Any]]:
 
 def head_counts(db: Connection, since: float) -> list[Row[Any]]:
     """Each herd's name, its size, and how many animals it has seen since a capture time."""
-    recent = (tracklets.c.herd == herds.c.name) & (tracklets.c.end_time >= since)
-    seen = select(func.count(distinct(tracklets.c.animal))).where(recent).scalar_subquery()
+    own = (tracklets.c.herd == animals.c.herd) & (tracklets.c.animal == animals.c.number)
+    recent = select(tracklets.c.id).where(own, tracklets.c.end_time >= since).exists()
+    seen = select(func.count(animals.c.number)).where(animals.c.herd == herds.c.name, recent).scalar_subquery()
     return list(db.execute(select(herds.c.name, herds.c.size, seen.label("seen"))))

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
+from sqlalchemy import Connection, Row, Select, bindparam, func, insert, select, update
 
 from herdsight.errors import HerdsightError, Reason
 from herdsight.store import assignments, crops, herds, reads
@@ -16,7 +16,7 @@ ABANDONED_SECONDS = 600.0
 UNDATED_GAP_SECONDS = 600.0
 UNSET_CLOCK = 946_684_800.0  # a clock that says it is before 2000 was never set
 WRITER = select(streams.c.epoch, streams.c.superseded).where(streams.c.id == bindparam("stream"))
-COVERED = (
+COVERED: Select[Any] = (
     select(coverage.c.start_time, coverage.c.end_time, streams.c.source, streams.c.fingerprint)
     .join(streams, streams.c.id == coverage.c.stream)
     .where(coverage.c.herd == herds.HERD, coverage.c.camera == bindparam("camera"))

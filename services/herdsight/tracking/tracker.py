@@ -16,6 +16,7 @@ from herdsight.tracking.followed import EAGER_SECONDS, Followed
 from herdsight.tracking.scene import Scene
 
 MIN_SCORE = 0.5
+WEAK_SHARE = 0.4  # a box with this share of the detector's threshold is worth giving to the tracker
 DOUBT = 3.0  # a match with lower log odds than this cuts the tracklet
 SURE = 10.0
 BESIDE = 2.0  # body lengths

@@ -11,7 +11,7 @@ import numpy as np
 from av.container import InputContainer
 
 from herdsight.arrays import Image
-from herdsight.errors import HerdsightError
+from herdsight.errors import HerdsightError, in_place
 from herdsight.video.images import MAX_PIXELS, check_size, resize
 
 SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".flv", ".wmv"}
@@ -36,10 +36,8 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             or not videos[0].codec_context.width
         ):
             raise HerdsightError(f"{path} holds no video")
-        try:
+        with in_place(path):
             check_size(videos[0].codec_context.width, videos[0].codec_context.height)
-        except HerdsightError as error:
-            raise HerdsightError(f"{path}: {error}", error.reason) from None
         videos[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         yield container, videos[0]
 

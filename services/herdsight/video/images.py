@@ -10,7 +10,7 @@ import numpy as np
 import PIL.Image
 
 from herdsight.arrays import Array, Image
-from herdsight.errors import HerdsightError, Reason
+from herdsight.errors import HerdsightError, Reason, in_place
 
 MAX_PIXELS = 52_000_000  # above 8K video and a 50-megapixel phone photo
 CROP_SIDE = 160
@@ -41,10 +41,8 @@ def decode_image(data: bytes) -> Image:
 
 
 def read_image(path: Path) -> Image:
-    try:
+    with in_place(path):
         return decode_image(path.read_bytes())
-    except HerdsightError as error:
-        raise HerdsightError(f"{path}: {error}", error.reason) from None
 
 
 def list_images(folder: Path) -> list[Path]:

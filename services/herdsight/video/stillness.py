@@ -3,6 +3,7 @@
 import math
 
 import cv2
+import numpy as np
 
 from herdsight.arrays import Image
 from herdsight.video.images import resize
@@ -16,13 +17,16 @@ class Stillness:
 
     def __init__(self, seconds: float) -> None:
         self._seconds, self._until = seconds, -math.inf
-        self._cells: Image | None = None
+        self._cells: Image = np.zeros(0)
 
     def holds(self, image: Image, time: float) -> bool:
         """If not, this frame becomes the one to compare with."""
         cells = resize(image, max(1, image.shape[1] // CELL), max(1, image.shape[0] // CELL))
-        comparable = time < self._until and self._cells is not None and self._cells.shape == cells.shape
-        if comparable and cv2.norm(cells, self._cells, cv2.NORM_INF) <= NOISE:
+        if (
+            time < self._until
+            and self._cells.shape == cells.shape
+            and cv2.norm(cells, self._cells, cv2.NORM_INF) <= NOISE
+        ):
             return True
         self._cells, self._until = cells, time + self._seconds
         return False

@@ -15,11 +15,10 @@ from herdsight.evaluation.pictures import write_picture
 from herdsight.inference.model import Model, content_hash
 from herdsight.inference.runner import Runner
 from herdsight.progress import console, progress_bar
-from herdsight.tracking.tracker import Tracker
+from herdsight.tracking.tracker import WEAK_SHARE, Tracker
 from herdsight.training.detector.sampling import BURST, varied_moments
 from herdsight.video.images import decode_image
 
-WEAK = 0.4  # of the teacher's threshold: the least score that can confirm an animal
 ORIGIN = ".origin"  # a file that tells which videos, teacher and settings made a folder of labels
 
 
@@ -67,7 +66,9 @@ def propose_labels(videos: Sequence[Path], teacher: Model, folder: Path, frames:
         for moment in bar.track(moments, description="Labelling"):
             images = [decode_image(jpeg) for jpeg in moment.jpegs]
             framings = (Framing(image, teacher.info) for image in images)
-            found = [framing.detections(runner(framing.pixels[None])[0], WEAK * threshold) for framing in framings]
+            found = [
+                framing.detections(runner(framing.pixels[None])[0], WEAK_SHARE * threshold) for framing in framings
+            ]
             for index, (boxes, classes) in enumerate(clean_labels(moment.seconds, found, threshold)):
                 write_picture(draft, f"{moment.name}-{index}", images[index], boxes, classes)
                 count += len(boxes)

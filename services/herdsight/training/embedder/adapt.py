@@ -10,6 +10,7 @@ from torch import Tensor
 
 from herdsight.arrays import Array
 from herdsight.errors import HerdsightError
+from herdsight.identity.evidence import unit
 from herdsight.inference.model import Model
 from herdsight.inference.runner import Runner
 from herdsight.training.embedder import tracklets as facts
@@ -111,7 +112,7 @@ class Lessons:
 def tracklet_means(network: torch.nn.Module, images: Array, members: Sequence[Array], size: int, most: int) -> Array:
     samples = [facts.spread(crops, most) for crops in members]
     rows = embed(network, squares(list(images[np.concatenate(samples)]), size))
-    return facts.unit(facts.pooled(rows, np.repeat(range(len(samples)), [len(s) for s in samples]), len(samples)))
+    return unit(facts.pooled(rows, np.repeat(range(len(samples)), [len(s) for s in samples]), len(samples)))
 
 
 def adapt_embedder(

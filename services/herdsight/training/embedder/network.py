@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from herdsight.arrays import Array, Image
 from herdsight.errors import HerdsightError
+from herdsight.identity.evidence import unit
 from herdsight.inference.model import Model, ModelInfo
 from herdsight.training.defaults import EMBEDDER, UnitLength
-from herdsight.training.embedder.tracklets import unit
 from herdsight.training.export import Normalise, export
 from herdsight.training.hub import timm_network
 from herdsight.training.loop import DEVICE, autocast

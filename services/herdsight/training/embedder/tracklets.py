@@ -16,10 +16,6 @@ MOST_HELD = 150
 OUTLIERS = 6
 
 
-def unit(rows: Array) -> Array:
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-9))
-
-
 def pooled(rows: Array, groups: Array, count: int) -> Array:
     """The sum of each group's rows."""
     members = sparse.csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))), (count, len(rows)))
