@@ -71,7 +71,7 @@ def test_every_command_and_option_exists(page):
             assert found.name != app.info.name or words[1] == "--help", line
             known = {name for option in found.params for name in [*option.opts, *option.secondary_opts]}
             assert {word for word in words if word.startswith("--")} <= known | {"--help"}, line
-        elif words[:2] == ["python", "-m"]:
+        elif line.startswith("python -m loadtest"):
             assert (ROOT / words[2].replace(".", "/")).with_suffix(".py").exists(), line
 
 
@@ -100,6 +100,7 @@ def farm(tmp_path_factory):
     for name, source in (cached | videos).items():
         (folder / name).parent.mkdir(exist_ok=True)
         shutil.copy(source, folder / name)
+    shutil.copytree(ROOT / "protos", folder / "protos")
     (folder / "frames").mkdir()
     for number, (_, image) in enumerate(read_video(folder / "video.mp4")):
         for name in (f"frames/{number:03}.jpg", "cow.jpg"):

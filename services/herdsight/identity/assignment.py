@@ -18,6 +18,7 @@ SURE = 0.5  # with less confidence, a tracklet is reported as unknown
 # herd's animals are seen again and again.
 NEW = -1.0
 NOBODY = -6.0  # the same for a long tracklet that is no animal of the herd
+STAYING = 0.2  # less each second where the herd's size is known and no look speaks for a stranger
 GHOST = 1.5  # the same for a tracklet of no substance that is no animal at all
 LEAST_SUBSTANCE = 3.5  # to found an animal: four boxes, over more than a second
 CLEAR_ODDS, TENURE = 4.0, 1.0  # a look that fits this well gains this much more for each second
@@ -51,6 +52,8 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd, *, newcomers: boo
     absent = np.log(np.maximum(1, present.sum() + 1 - at_start.sum(axis=1)))
     own_substance, chain_substance = substance(tracklets)
     unknown = np.where(free, np.maximum(GHOST - own_substance, NOBODY) + absent, -np.inf)
+    if herd.size is not None:
+        unknown -= STAYING * (tracklets.ends - tracklets.starts) * (tracklets.crop_counts == 0)
 
     # An animal that rests on these tracklets alone must be founded again by its first. Any other may found a new one.
     empty = ~herd.anchored & ~hinted.any(axis=0) & ~own[tracklets.fixed].any(axis=0)
