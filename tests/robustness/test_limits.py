@@ -14,6 +14,7 @@ from sqlalchemy import insert
 
 from herdsight.boxes import Detections
 from herdsight.client import StreamStart, make_frame
+from herdsight.errors import HerdsightError
 from herdsight.gateway import servicer
 from herdsight.messages import MAX_BOXES
 from herdsight.store import herds, schema
@@ -21,7 +22,8 @@ from herdsight.store.database import state_url
 from herdsight.v1 import gateway_pb2 as pb
 from herdsight.v1.herd_pb2 import ListAnimalsRequest
 from herdsight.video.decoding import FrameDecoder
-from herdsight.video.images import decode_image
+from herdsight.video.images import resize
+from herdsight.video.pictures import decode_picture
 from loadtest.clips import recorded
 from tests.support.command import refusal
 from tests.support.scenes import START, open_barn
@@ -95,10 +97,16 @@ def test_one_stream_too_many_is_refused(tmp_path, monkeypatch):
         assert refused.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
 
 
-def test_a_jpeg_is_turned_by_its_exif_orientation_once():
-    upright = np.zeros((40, 80, 3), np.uint8)
-    upright[:20, :20] = 255
+@pytest.mark.parametrize("width", [80, 2001, 4000])
+def test_a_jpeg_is_turned_by_its_exif_orientation_once_at_any_size(width):
+    upright = np.zeros((width // 2, width, 3), np.uint8)
+    upright[: width // 4, : width // 4] = 255
     exif, saved = PIL.Image.Exif(), io.BytesIO()
     exif[0x0112] = 6
     PIL.Image.fromarray(np.rot90(upright)).save(saved, "JPEG", exif=exif)
-    assert np.abs(decode_image(saved.getvalue()) - upright.astype(int)).mean() < 3
+    picture = decode_picture(saved.getvalue())
+    assert (picture.height, picture.width) == upright.shape[:2]
+    for image in (picture.scaled(64, 32), picture.scaled(1600, 800), picture.image):
+        assert np.abs(image - resize(upright, *image.shape[1::-1]).astype(int)).mean() < 3
+    with pytest.raises(HerdsightError, match="cut off"):
+        decode_picture(saved.getvalue()[:-30])

@@ -9,7 +9,7 @@ from herdsight.errors import HerdsightError, Reason
 from herdsight.messages import to_image
 from herdsight.v1.gateway_pb2 import VIDEO_CODEC_H264, VIDEO_CODEC_H265, Frame
 from herdsight.video.images import MAX_PIXELS
-from herdsight.video.pictures import Picture
+from herdsight.video.pictures import Picture, decode_picture
 
 CODECS = {VIDEO_CODEC_H264: "h264", VIDEO_CODEC_H265: "hevc"}
 MOST_HELD = 32  # twice the deepest reordering that the codecs allow
@@ -36,7 +36,7 @@ class FrameDecoder:
         done = self.flush()
         try:
             wanted = frame.HasField("image") and not frame.skip
-            return [*done, Decoded(frame, Picture(to_image(frame.image)) if wanted else None)]
+            return [*done, Decoded(frame, picture_of(frame) if wanted else None)]
         except HerdsightError as error:
             return [*done, Decoded(frame, error=error)]
 
@@ -84,6 +84,10 @@ class FrameDecoder:
         late = [key for key, time in times.items() if time < captured_before and key < fed_before]
         message = f"the video packet is damaged, or its picture is over {MAX_PIXELS:,} pixels"
         return [failure(self._held.pop(key), message) for key in sorted(late, key=times.__getitem__)]
+
+
+def picture_of(frame: Frame) -> Picture:
+    return Picture(to_image(frame.image)) if frame.image.HasField("pixels") else decode_picture(frame.image.encoded)
 
 
 def open_codec(name: str) -> av.VideoCodecContext:

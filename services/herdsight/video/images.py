@@ -15,6 +15,8 @@ from herdsight.errors import HerdsightError, Reason, in_place
 MAX_PIXELS = 52_000_000  # above 8K video and a 50-megapixel phone photo
 CROP_SIDE = 160
 PADDING = 114
+REDUCTIONS = {1: cv2.IMREAD_COLOR, 2: cv2.IMREAD_REDUCED_COLOR_2, 4: cv2.IMREAD_REDUCED_COLOR_4}
+ORIENTATION = 0x0112  # among EXIF's tags
 SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 
 Fit = Literal["pad", "stretch"]
@@ -25,16 +27,23 @@ def check_size(width: int, height: int) -> None:
         raise HerdsightError(f"a {width}×{height} image is over the limit of {MAX_PIXELS:,} pixels", Reason.TOO_LARGE)
 
 
-def decode_image(data: bytes) -> Image:
-    """Decode a JPEG or PNG upright. The header is read first, so a huge image is refused before it takes memory."""
+def read_header(data: bytes) -> tuple[str, int, int]:
+    """An image's format, and its upright width and height. A huge one is refused here, before it takes memory."""
     try:
         with warnings.catch_warnings(action="ignore"), PIL.Image.open(io.BytesIO(data)) as header:
             check_size(*header.size)
+            on_its_side = header.format == "JPEG" and header.getexif().get(ORIENTATION) in (5, 6, 7, 8)
+            return header.format or "", *(header.size[::-1] if on_its_side else header.size)
     except PIL.Image.DecompressionBombError:
         raise HerdsightError(f"the image is over the limit of {MAX_PIXELS:,} pixels", Reason.TOO_LARGE) from None
     except (OSError, ValueError):
         raise HerdsightError("not a readable JPEG or PNG image", Reason.BAD_FRAME) from None
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+
+
+def decode_image(data: bytes, reduction: int = 1) -> Image:
+    """Decode a JPEG or PNG upright, with its sides divided by one of REDUCTIONS."""
+    read_header(data)
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), REDUCTIONS[reduction])
     if image is None:
         raise HerdsightError("the image is cut off or damaged", Reason.BAD_FRAME)
     return image

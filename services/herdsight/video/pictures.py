@@ -7,7 +7,9 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from herdsight.arrays import Image
-from herdsight.video.images import resize
+from herdsight.video.images import REDUCTIONS, decode_image, read_header, resize
+
+REDUCED_SIDE = 960  # the longest side that a trained detector takes by default
 
 
 class Picture:
@@ -27,15 +29,43 @@ class Picture:
 
     def scaled(self, width: int, height: int) -> Image:
         if self._small is None or not self.has(width, height):
-            if isinstance(self._content, av.VideoFrame) and self.width >= 2 * width:
-                self._small = _converted(self._content, width, height)
-            else:
-                self._small = resize(self.image, width, height)
+            self._small = self._at(width, height)
         return self._small
+
+    def _at(self, width: int, height: int) -> Image:
+        if isinstance(self._content, av.VideoFrame) and self.width >= 2 * width:
+            return _converted(self._content, width, height)
+        return resize(self.image, width, height)
 
     def has(self, width: int, height: int) -> bool:
         """Whether `scaled` has nothing left to do for this size."""
         return self._small is not None and self._small.shape[:2] == (height, width)
+
+
+class LargeJpeg(Picture):
+    """Decoded at a part of its size, which is all that a detector needs, and whole only if a crop is wanted."""
+
+    def __init__(self, data: bytes, width: int, height: int, reduction: int) -> None:
+        super().__init__(reduced := decode_image(data, reduction))
+        self.width, self.height, self._data, self._reduced = width, height, data, reduced
+        self._whole: Image | None = None
+
+    @property
+    def image(self) -> Image:
+        if self._whole is None:
+            self._whole = decode_image(self._data)
+        return self._whole
+
+    def _at(self, width: int, height: int) -> Image:
+        return resize(self._reduced if width <= self._reduced.shape[1] else self.image, width, height)
+
+
+def decode_picture(data: bytes) -> Picture:
+    kind, width, height = read_header(data)
+    reduction = max(each for each in REDUCTIONS if each == 1 or max(width, height) >= each * REDUCED_SIDE)
+    return (
+        LargeJpeg(data, width, height, reduction) if kind == "JPEG" and reduction > 1 else Picture(decode_image(data))
+    )
 
 
 def _converted(frame: av.VideoFrame, width: int, height: int) -> Image:
