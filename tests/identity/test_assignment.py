@@ -67,6 +67,23 @@ def test_two_looks_that_take_turns_in_one_view_are_one_animal(other_camera, expe
     assert len(set(found.animals) - {0}) == expected
 
 
+def test_a_flicker_does_not_take_the_name_of_a_long_tracklet_that_begins_beside_it():
+    tracklets, truth = visits(4, 2, 12, 0.2)
+    herd = Herd(np.array([1, 2]), np.ones(2, bool), np.full(2, np.inf), 2, 0.6)
+    gallery = replace(tracklets, animals=truth + 1, ids=tracklets.ids + 100).gallery
+    scene = replace(
+        tracklets[:3],
+        starts=np.array([0.0, 20, 20]),
+        ends=np.array([19.8, 20, 300]),
+        crop_counts=np.array([6, 0, 6]),
+        firsts=np.full((3, 4), 80.0),
+        lasts=np.full((3, 4), 80.0),
+        predecessors=np.array([0, 1, 0]),
+        margins=np.array([0, 10.0, 0]),
+    )
+    assert assign(scene, gallery, herd).animals[[0, 2]].tolist() == [1, 1]
+
+
 def test_regrouping_keeps_numbers_and_what_people_fixed():
     tracklets, truth = visits(2, 4, 10, 0.5)
     animals = np.where(np.arange(40) % 5 == 1, 0, truth + 11)

@@ -22,7 +22,7 @@ STAYING = 0.2  # less each second where the herd's size is known and no look spe
 GHOST = 1.5  # the same for a tracklet of no substance that is no animal at all
 LEAST_SUBSTANCE = 3.5  # to found an animal: four boxes, over more than a second
 CLEAR_ODDS, TENURE = 4.0, 1.0  # a look that fits this well gains this much more for each second
-HINT = 12.0
+HINT, BEYOND_DOUBT = 12.0, 25.0
 INERTIA = 0.05  # settles ties in favour of what was said before
 
 
@@ -47,6 +47,7 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd, *, newcomers: boo
     fits += (HINT + TENURE * (tracklets.ends - tracklets.starts)[:, None]) * hinted + INERTIA * own
     allowed = np.where(free[:, None], ~taken & (tracklets.starts[:, None] < herd.leave_times), own)
     fits[~allowed] = -np.inf
+    give_way(fits, (at_start | at_start.T) & free)
 
     present = herd.leave_times > tracklets.starts[free].min()
     absent = np.log(np.maximum(1, present.sum() + 1 - at_start.sum(axis=1)))
@@ -85,6 +86,16 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd, *, newcomers: boo
     animals = names[slots]
     animals = keep_numbers(animals[free], tracklets[free], herd.numbers[empty])
     return Assignment(tracklets.ids[free], animals, np.where(animals != 0, confidences[free], 0))
+
+
+def give_way(fits: Array, rivals: Array) -> None:
+    """Keep an animal free for a tracklet that is it beyond doubt, which the search would meet too late.
+
+    It goes in order of time, and by then every reading may have given the animal to a flicker that overlaps it.
+    """
+    for row in np.flatnonzero(fits.max(axis=1, initial=0) > BEYOND_DOUBT):
+        animal = fits[row].argmax()
+        fits[rivals[row] & (fits[:, animal] < fits[row, animal] - BEYOND_DOUBT), animal] = -np.inf
 
 
 def substance(tracklets: Tracklets) -> tuple[Array, Array]:
