@@ -32,7 +32,10 @@ class Crops:
         self.box_sizes = centred(np.concatenate(self._boxes))[:, 2:]
         typical = np.median(np.sqrt(self.box_sizes.prod(axis=1)))
         self.side = int(min(max(160, 32 * round(3.8 * typical / 32)), *size))
-        weights = np.sqrt([len(boxes) + 1 for boxes in self._boxes])
+        # Crops go to a rare class more often than its share.
+        counts = np.bincount(np.concatenate([picture.classes for picture in pictures]))
+        self._rarities = [counts.max() / counts[picture.classes] for picture in pictures]
+        weights = np.sqrt([rarities.sum() + 1 for rarities in self._rarities])
         self._chances = weights / weights.sum()
 
     def _read(self, index: int) -> Image:
@@ -47,7 +50,7 @@ class Crops:
         images, targets = [], []
         for slot, index in enumerate(self._random.choice(len(self._pictures), count, p=self._chances).tolist()):
             plain = self._happens(self._changes.fade * used)
-            image, boxes = self._warp(self._image(index), self._boxes[index], plain)
+            image, boxes = self._warp(self._image(index), self._boxes[index], self._rarities[index], plain)
             inside = boxes.clip(0, self.side)
             visible = areas(inside)
             if self._happens(self._changes.clutter):
@@ -67,7 +70,7 @@ class Crops:
     def _within(self, limit: float) -> float:
         return float(self._random.uniform(-limit, limit))
 
-    def _warp(self, image: Image, boxes: Boxes, plain: bool) -> tuple[Image, Boxes]:
+    def _warp(self, image: Image, boxes: Boxes, rarities: Array, plain: bool) -> tuple[Image, Boxes]:
         changes, random = self._changes, self._random
         zoom, stretch = changes.zoom ** self._within(1), changes.stretch ** self._within(0.5)
         turn = 0 if plain else 180 * self._happens(changes.half_turn) + 90 * self._happens(changes.quarter_turn)
@@ -78,7 +81,7 @@ class Crops:
         shapes = centred(boxes)
         centre = random.uniform(0, extent)
         if len(boxes) and self._happens(ON_ANIMAL):
-            centre = random.choice(shapes)[:2] + random.uniform(-0.4, 0.4, 2) * view
+            centre = random.choice(shapes, p=rarities / rarities.sum())[:2] + random.uniform(-0.4, 0.4, 2) * view
         margin = np.minimum(0.42 * view, extent / 2)  # a crop may reach a little over the edge, as padding does
         shift = self.side / 2 - linear @ centre.clip(margin, extent - margin)
         matrix = np.column_stack([linear, shift + (linear.sum(axis=1) - 1) / 2])  # OpenCV counts from pixel centres

@@ -29,7 +29,8 @@ from herdsight.training.optimizer import Muon, dense_weights
 HELD_OUT = 0.08  # of the pictures
 BLOCKS = 4
 BATCH_PIXELS = 2_400_000 if loop.DEVICE.type == "cuda" else 220_000
-SMALL_BOX = 24  # pixels: the side that the smallest tenth of the animals should keep
+# Pixels: the side that the smallest tenth of the animals should keep. Where a head is, or a marking, takes more.
+SMALL_BOX, DETAILED_BOX = 24, 56
 RATE, BACKBONE_RATE, ADAM_RATE = 0.03, 0.008, 0.004
 
 
@@ -47,11 +48,11 @@ def hold_out(pictures: Sequence[Picture]) -> tuple[list[Picture], list[Picture]]
     ]
 
 
-def input_size(pictures: Sequence[Picture]) -> tuple[int, int]:
+def input_size(pictures: Sequence[Picture], small_box: int) -> tuple[int, int]:
     """The pictures' usual shape, as small as their small animals allow."""
     shares = np.concatenate([np.sqrt(areas(picture.boxes)) / max(picture.size) for picture in pictures])
     usual = np.median([picture.size for picture in pictures], axis=0)
-    long_side = min(np.clip(SMALL_BOX / np.percentile(shares, 10), 384, 960), usual.max())
+    long_side = min(np.clip(small_box / np.percentile(shares, 10), 384, 960), usual.max())
     long_side = 32 * max(2, round(long_side / 32))
     width, height = (32 * max(2, math.ceil(side * long_side / usual.max() / 32 - 0.01)) for side in usual)
     return width, height
@@ -85,7 +86,8 @@ class Trainee:
     def start(cls, data: PictureSet, design: Design, seed: int = 0, **facts: object) -> "Trainee":
         """A new detector. `facts` are further fields of its ModelInfo."""
         learning, held_out = hold_out(data.pictures)
-        width, height = size = design.size or input_size(learning)
+        small_box = SMALL_BOX if facts.get("label_kind", "species") == "species" else DETAILED_BOX
+        width, height = size = design.size or input_size(learning, small_box)
         sizes = Crops(learning, size, design.augmentation, seed).box_sizes
         torch.manual_seed(seed)
         network = Detector(design, len(data.labels), cluster_anchors(sizes, design.anchors * len(STRIDES[design.neck])))
