@@ -44,8 +44,11 @@ def filmed(pen: Pen) -> list[tuple[float, Frame]]:
 
 
 @app.command()
-def length(frames: int = 1_000_000, animals: int = 10, fps: float = 25) -> None:
-    """One stream with no pixels. Prints the gateway's memory, and its CPU time a frame, for each tenth."""
+def length(detector: Path, frames: int = 1_000_000, animals: int = 4, fps: float = 25) -> None:
+    """One stream with no pixels. Prints the gateway's memory, and its CPU time a frame, for each tenth.
+
+    The detector is only loaded. Give a small one, since the default one's bulk would hide a leak.
+    """
     loop = [make_frame(0, 0, own=shot.detections) for shot in Pen(min(600, frames / fps), animals, 7, fps).frames()]
 
     def timed(gateway: Server) -> Iterator[tuple[float, Frame]]:
@@ -57,7 +60,7 @@ def length(frames: int = 1_000_000, animals: int = 10, fps: float = 25) -> None:
                 show(frames=number, mib=mib, ms=1000 * (seconds - before) / (frames // 10))
                 before = seconds
 
-    with tempfile.TemporaryDirectory() as folder, serve(Path(folder)) as gateway:
+    with tempfile.TemporaryDirectory() as folder, serve(Path(folder), detector=detector) as gateway:
         replay(gateway.address, "long", timed(gateway), herd_size=animals)
         show(store_mib=(Path(folder) / "state/herd.db").stat().st_size / 2**20)
 

@@ -85,7 +85,11 @@ class TrackingLink:
     async def checkpoint(self) -> bytes:
         if self._since:
             response = await patiently(self._patience, lambda: self._ask(TrackRequest(checkpoint=True)))
-            self._start.checkpoint, self._since = response.checkpoint, []
+            # A message keeps every value that it was ever given, so one that lasts must be replaced and not changed.
+            self._start = TrackingStart(
+                tracker=self._start.tracker, live=self._start.live, checkpoint=response.checkpoint
+            )
+            self._since = []
         return self._start.checkpoint
 
     async def aclose(self) -> None:
