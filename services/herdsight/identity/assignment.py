@@ -63,6 +63,8 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd, *, newcomers: boo
     founders = np.flatnonzero(free & ~founding.any(axis=1) & (chain_substance > LEAST_SUBSTANCE) & newcomers)
     founding = np.hstack([founding & allowed, np.arange(len(tracklets))[:, None] == founders])
     new = NEW - np.log(max(1, ((looks.animals > 0) & (looks.crop_counts > 1)).sum() / max(1, len(herd.numbers))))
+    if room > 0:  # one that is too young to found an animal may yet, and must not be pushed into an old name meanwhile
+        unknown = np.where(free & (chain_substance <= LEAST_SUBSTANCE), np.maximum(unknown, new + absent), unknown)
 
     pairs = appearance.between(tracklets, tracklets)
     like_founders = np.where(free[:, None], pairs[:, founders], -np.inf)
