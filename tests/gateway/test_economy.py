@@ -1,5 +1,6 @@
 """Work that a gateway must not do, counted and never timed."""
 
+import asyncio
 import gc
 import threading
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from sqlalchemy import event, insert
 
+from herdsight import background
 from herdsight.boxes import Detections
 from herdsight.client import StreamStart, make_frame
 from herdsight.detection.servicer import DetectionServicer
@@ -14,7 +16,12 @@ from herdsight.gateway.ledger import Entry
 from herdsight.settings import Settings
 from herdsight.store import schema
 from herdsight.store.database import state_url
+from herdsight.v1.detection_pb2 import DetectResponse
 from herdsight.v1.gateway_pb2 import STREAM_MODE_LIVE
+from loadtest.cameras import Load
+from loadtest.clips import encode
+from loadtest.servers import Server
+from tests.platform.small_models import blind_detector
 from tests.support.scenes import START, film, grazing, herd_of, open_barn
 from tests.support.tiny_detector import tiny_detector
 
@@ -55,6 +62,26 @@ def test_a_live_camera_takes_no_extra_crops_of_its_first_seconds(barn):
         return count
 
     assert 0 < embedded("live", mode=STREAM_MODE_LIVE) < embedded("recorded") / 2
+
+
+def test_many_cameras_take_turns_at_the_detector_and_drop_the_rest(tmp_path, monkeypatch):
+    inside, counts = [], []
+
+    async def slowly(*_):
+        inside.append(None)
+        counts.append(len(inside))
+        await asyncio.sleep(0.05)
+        return inside.pop() or DetectResponse()
+
+    monkeypatch.setattr(DetectionServicer, "Detect", slowly)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0})
+    blind_detector().save(tmp_path / "blind.onnx")
+    frames = encode([np.zeros((16, 16, 3), np.uint8)], "raw")
+    with open_barn(state_url(tmp_path), detector=tmp_path / "blind.onnx") as barn:
+        figures = background.run(Load(frames, fps=20, seconds=2, warm_up=0).run(Server(barn.address), 8))
+    assert max(counts) == 2
+    assert figures["dropped"] > 0 == figures["failed"]
+    assert figures["worst_camera_tracked_percent"] > figures["best_camera_tracked_percent"] / 2
 
 
 def flickers(count, start):

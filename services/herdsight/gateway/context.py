@@ -10,7 +10,7 @@ from herdsight.store.database import Store
 
 
 class Gateway:
-    def __init__(self, store: Store, peers: Peers, settings: Settings) -> None:
+    def __init__(self, store: Store, peers: Peers, settings: Settings, most_looks: int) -> None:
         self.store, self.peers = store, peers
         self.settings = settings  # may be replaced at any time; a stream keeps those that it opened with
         self.detectors = NamedModels(peers.detection_models)
@@ -18,4 +18,7 @@ class Gateway:
         self.embedders = Embedders(store, peers)
         # Two assignments of one herd at once would spoil each other, and one would be done again.
         self.deciding: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        # Frames in detection, over all streams. More would slow the event loop until the backlog stayed in the
+        # connections, where nothing can drop it. Turns come in order, so cameras share a shortage evenly.
+        self.looking = asyncio.Semaphore(most_looks)
         self.stopping = asyncio.Event()

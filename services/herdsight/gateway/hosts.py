@@ -1,6 +1,7 @@
 """Puts services together. A gateway runs in its own process each service that it has no address for."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -38,6 +39,8 @@ from herdsight.v1 import (
     status_pb2_grpc,
     tracking_pb2_grpc,
 )
+
+REMOTE_LOOKS = 16  # frames in detection at once, where that is not this process's own work
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,8 @@ async def open_gateway(database: str | URL, wiring: Wiring, settings: Settings) 
             peers += remote(wiring.tracking, "tracking", tracking_pb2_grpc.TrackingServiceStub)
         else:
             peers += embedded(tracking_host())
-        yield Gateway(store, Peers(*peers), settings)
+        most_looks = REMOTE_LOOKS if wiring.detection or wiring.triton else len(os.sched_getaffinity(0)) + 1
+        yield Gateway(store, Peers(*peers), settings, most_looks)
 
 
 def gateway_host(gateway: Gateway, historian: Historian, watch: Watch | None = None) -> Host:

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import socket
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -126,6 +127,7 @@ async def listening(role: str, host: Host, door: Door) -> AsyncIterator[None]:
             with suppress(HerdsightError):
                 metrics_port = serve_metrics(f"127.0.0.1:{port + 1000}")
             metrics_port = metrics_port or serve_metrics("127.0.0.1:0")
+        sys.setswitchinterval(0.0005)  # or the event loop waits 5 ms for an assignment after each system call
         gc.freeze()  # or every full collection walks the libraries' objects, and holds up the frames meanwhile
         log.info("serving", extra={"service": role, "port": port, "metrics_port": metrics_port})
         yield

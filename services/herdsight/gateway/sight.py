@@ -93,11 +93,12 @@ class Sight:
         return small, DetectRequest(image=from_image(corrected), model=model.id, min_score=WEAK_SHARE * model.threshold)
 
     async def _find(self, request: DetectRequest, source: tuple[int, int]) -> Detections:
-        with STAGE_SECONDS.labels("detection").time():
-            response = await self._gateway.peers.detection.Detect(request)
+        async with self._gateway.looking:
+            with STAGE_SECONDS.labels("detection").time():
+                response = await self._gateway.peers.detection.Detect(request)
         size = request.image.pixels.width, request.image.pixels.height
         found = self._corrector.to_source(to_detections(response.detections), size, source)
-        return self._unmasked(found[usable(found)])
+        return self._unmasked(found if (good := usable(found)).all() else found[good])
 
     def _unmasked(self, found: Detections) -> Detections:
         return found[~ignored(found.boxes, self._camera)] if self._camera.ignore else found

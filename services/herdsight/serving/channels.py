@@ -36,6 +36,7 @@ def options(most_bytes: int) -> list[tuple[str, Any]]:
         ("grpc.keepalive_timeout_ms", 20_000),
         ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
         ("grpc.http2.max_pings_without_data", 0),
+        ("grpc.http2.max_frame_size", 2**22),  # a picture in one piece, not in dozens
         ("grpc.so_reuseport", 0),  # or a second server on a port would silently share it
     ]
 

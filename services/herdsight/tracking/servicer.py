@@ -44,13 +44,14 @@ def track(tracker: Tracker, frame: pb.TrackingFrame) -> pb.TrackResponse:
         raise HerdsightError("a frame takes a warp of 6 numbers, and an embedding of every box or of none")
     found = to_detections(frame.detections)
     kept = np.flatnonzero(usable(found))
+    found = found if len(kept) == len(found) else found[kept]
     embeddings = to_embeddings(frame.embeddings)[kept] if frame.embeddings else None
     warp = np.reshape(frame.warp, (2, 3)) if frame.warp else None
     if frame.interrupted:
         tracker.interrupt()
     min_score = frame.min_score if frame.HasField("min_score") else MIN_SCORE
-    update = tracker.update(to_seconds(frame.capture_time), found[kept], embeddings, warp, min_score)
-    tracklets = np.zeros(len(found), int)
+    update = tracker.update(to_seconds(frame.capture_time), found, embeddings, warp, min_score)
+    tracklets = np.zeros(len(frame.detections), int)
     tracklets[kept] = update.tracklets
     cuts = [pb.Cut(tracklet=cut.tracklet, predecessor=cut.predecessor, margin=cut.margin) for cut in update.cuts]
     return pb.TrackResponse(

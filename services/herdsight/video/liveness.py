@@ -26,5 +26,6 @@ class Liveness:
 
 
 def _blank(grey: Array) -> bool:
-    counts = np.bincount(grey.ravel(), minlength=256)
-    return bool(np.convolve(counts, np.ones(BLANK_SPREAD)).max() >= (1 - BLANK_DETAIL) * grey.size)
+    counts = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel()
+    most = (1 - BLANK_DETAIL) * grey.size
+    return bool(BLANK_SPREAD * counts.max() >= most and np.convolve(counts, np.ones(BLANK_SPREAD)).max() >= most)
