@@ -62,6 +62,7 @@ class Intake:
         self._unanswered: dict[int, None] = {}  # in the order received
         self._turns = 0
         self._highest = 0
+        self.uncommitted_bytes = 0  # of raw pixels
 
     @property
     def answered_through(self) -> int:
@@ -75,6 +76,7 @@ class Intake:
                 continue
             self._highest = frame.sequence_number
             self._unanswered[frame.sequence_number] = None
+            self.uncommitted_bytes += 3 * frame.image.pixels.width * frame.image.pixels.height
             with STAGE_SECONDS.labels("decoding").time():
                 decoded = await asyncio.to_thread(self._decode, frame)
             for each in decoded:

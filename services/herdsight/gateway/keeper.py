@@ -19,6 +19,7 @@ from herdsight.store.streams import Batch
 from herdsight.v1 import gateway_pb2 as pb
 
 COMMIT_SECONDS = 2.0  # by the wall clock
+COMMIT_BYTES = 64 * 2**20  # sooner for large frames, which a client must keep until then and has little room for
 
 # Rounds of assignment follow capture time, so that a complete stream's output does not depend on the machine's speed.
 EAGER_SECONDS, USUAL_SECONDS = 1.0, 5.0  # between rounds, with and without a young tracklet that has no name
@@ -83,7 +84,8 @@ class Keeper:
 
     async def tick(self) -> None:
         """Called now and then between frames."""
-        if time.monotonic() - self._saved_at < COMMIT_SECONDS or (self._saving and not self._saving.done()):
+        due = time.monotonic() - self._saved_at >= COMMIT_SECONDS or self._intake.uncommitted_bytes >= COMMIT_BYTES
+        if not due or (self._saving and not self._saving.done()):
             return
         if self._saving and (self._live or not self._assigning or self._saving.exception()):
             await self._collect()
@@ -128,7 +130,7 @@ class Keeper:
 
     async def _take(self) -> Batch:
         checkpoint = await self._follower.link.checkpoint()
-        batch, self._unsaved = self._follower.ledger.take(), False
+        batch, self._unsaved, self._intake.uncommitted_bytes = self._follower.ledger.take(), False, 0
         clock = self._progress.get("clock")
         state = self._progress | {"clock": clock if clock is None or isinstance(clock, dict) else asdict(clock)}
         committed = max(self._committed, self._intake.answered_through)
