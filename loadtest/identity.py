@@ -1,9 +1,9 @@
 """Scores `herdsight track` on the sets in docs/identity.md, with default settings.
 
-python loadtest/identity.py pen FOLDER [--herd-size N]   # FOLDER holds video.mp4, det.txt and gt.txt
-python loadtest/identity.py live FOLDER [--herd-size N]  # learn from 10 minutes, then score live.txt on the rest
-python loadtest/identity.py clips FOLDER...              # each alone
-python loadtest/identity.py days FOLDER... [--herd-size N]  # in order, as one herd
+python -m loadtest.identity pen FOLDER [--herd-size N]   # FOLDER holds video.mp4, det.txt and gt.txt
+python -m loadtest.identity live FOLDER [--herd-size N]  # learn from 10 minutes, then score live.txt on the rest
+python -m loadtest.identity clips FOLDER...              # each alone
+python -m loadtest.identity days FOLDER... [--herd-size N]  # in order, as one herd
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Renders a simulated herd that passes a camera a few at a time, as at a parlour's door, several times over.
 
-python loadtest/passing.py OUT [--animals 200] [--milkings 3]   # then: python loadtest/identity.py pen OUT
+python -m loadtest.passing OUT [--animals 200] [--milkings 3]   # then: python -m loadtest.identity pen OUT
 """
 
 import argparse
