@@ -27,7 +27,8 @@ def test_an_attempt_would_be_seen(tmp_path):
 
 
 def test_track_serve_and_train_try_no_outside_connection(pen, sets, tmp_path):
-    default_path("detector"), default_path("embedder"), timm_network(EMBEDDER), timm_network(PRESETS["default"].backbone)
+    default_path("detector"), default_path("embedder")
+    timm_network(EMBEDDER), timm_network(PRESETS["default"].backbone)
     script = f"""
         herdsight serve 2>serve.log &
         herdsight train detector "$SETS/detector" --out own.onnx --minutes 0.01
