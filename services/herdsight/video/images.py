@@ -40,9 +40,14 @@ def read_header(data: bytes) -> tuple[str, int, int]:
         raise HerdsightError("not a readable JPEG or PNG image", Reason.BAD_FRAME) from None
 
 
-def decode_image(data: bytes, reduction: int = 1) -> Image:
-    """Decode a JPEG or PNG upright, with its sides divided by one of REDUCTIONS."""
+def decode_image(data: bytes) -> Image:
+    """Decode a JPEG or PNG upright."""
     read_header(data)
+    return decode_pixels(data)
+
+
+def decode_pixels(data: bytes, reduction: int = 1) -> Image:
+    """Decode an image that `read_header` has let through, with its sides divided by one of REDUCTIONS."""
     image = cv2.imdecode(np.frombuffer(data, np.uint8), REDUCTIONS[reduction])
     if image is None:
         raise HerdsightError("the image is cut off or damaged", Reason.BAD_FRAME)

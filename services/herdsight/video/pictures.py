@@ -7,7 +7,7 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from herdsight.arrays import Image
-from herdsight.video.images import REDUCTIONS, decode_image, read_header, resize
+from herdsight.video.images import REDUCTIONS, decode_pixels, read_header, resize
 
 REDUCED_SIDE = 960  # the longest side that a trained detector takes by default
 
@@ -46,14 +46,14 @@ class LargeJpeg(Picture):
     """Decoded at a part of its size, which is all that a detector needs, and whole only if a crop is wanted."""
 
     def __init__(self, data: bytes, width: int, height: int, reduction: int) -> None:
-        super().__init__(reduced := decode_image(data, reduction))
+        super().__init__(reduced := decode_pixels(data, reduction))
         self.width, self.height, self._data, self._reduced = width, height, data, reduced
         self._whole: Image | None = None
 
     @property
     def image(self) -> Image:
         if self._whole is None:
-            self._whole = decode_image(self._data)
+            self._whole = decode_pixels(self._data)
         return self._whole
 
     def _at(self, width: int, height: int) -> Image:
@@ -64,7 +64,7 @@ def decode_picture(data: bytes) -> Picture:
     kind, width, height = read_header(data)
     reduction = max(each for each in REDUCTIONS if each == 1 or max(width, height) >= each * REDUCED_SIDE)
     return (
-        LargeJpeg(data, width, height, reduction) if kind == "JPEG" and reduction > 1 else Picture(decode_image(data))
+        LargeJpeg(data, width, height, reduction) if kind == "JPEG" and reduction > 1 else Picture(decode_pixels(data))
     )
 
 
