@@ -72,6 +72,9 @@ def detection_loss(predicted: Predictions, targets: Tensor, design: Design) -> T
     wanted[images, places, classes] = quality
     focus = (predicted.logits.sigmoid() - wanted).square()
     class_loss = (functional.binary_cross_entropy_with_logits(predicted.logits, wanted, reduction="none") * focus).sum()
+    # Two classes differ far less than animal and floor do, and the loss above is slow to tell them apart.
+    confusion = functional.cross_entropy(predicted.logits[images, places], classes, reduction="none")
+    class_loss = class_loss + (confusion * quality).sum()
 
     shapes = predicted.shapes[images, places]
     errors = torch.cat([(shapes[:, :2] - truth[:, :2]) / truth[:, 2:], (shapes[:, 2:] / truth[:, 2:]).log()], dim=1)
