@@ -5,6 +5,7 @@ import re
 from herdsight.inference.defaults import default_path
 from herdsight.training.defaults import EMBEDDER
 from herdsight.training.detector.design import PRESETS
+from herdsight.training.embedder.network import MOBILE
 from herdsight.training.hub import timm_network
 from tests.support.isolation import isolated
 from tests.support.needs import program
@@ -28,7 +29,7 @@ def test_an_attempt_would_be_seen(tmp_path):
 
 def test_track_serve_and_train_try_no_outside_connection(pen, sets, tmp_path):
     default_path("detector"), default_path("embedder")
-    timm_network(EMBEDDER), timm_network(PRESETS["default"].backbone)
+    timm_network(EMBEDDER), timm_network(MOBILE), timm_network(PRESETS["default"].backbone)
     script = f"""
         herdsight serve 2>serve.log &
         herdsight train detector "$SETS/detector" --out own.onnx --minutes 0.01

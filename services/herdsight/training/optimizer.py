@@ -10,10 +10,15 @@ MOMENTUM = 0.9
 
 
 class Muon(torch.optim.Adam):
-    """In a group marked `orthogonal`, a step is the orthogonalised momentum, `lr` times as long as the weights."""
+    """The dense weights of each of `parts` step along their orthogonalised momentum, by its share of their length."""
 
-    def __init__(self, groups: Iterable[dict[str, Any]]) -> None:
-        super().__init__(groups, betas=(MOMENTUM, 0.99), fused=True)
+    def __init__(self, network: nn.Module, parts: Iterable[tuple[nn.Module, float]], adam_rate: float) -> None:
+        groups: list[dict[str, Any]] = [
+            {"params": dense_weights(part), "lr": share, "orthogonal": True} for part, share in parts
+        ]
+        dense = {id(weight) for group in groups for weight in group["params"]}
+        rest = [weight for weight in network.parameters() if weight.requires_grad and id(weight) not in dense]
+        super().__init__([*groups, {"params": rest, "lr": adam_rate}], betas=(MOMENTUM, 0.99), fused=True)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]

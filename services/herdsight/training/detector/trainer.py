@@ -24,7 +24,7 @@ from herdsight.training.detector.loss import detection_loss
 from herdsight.training.detector.necks import STRIDES
 from herdsight.training.detector.network import Detector
 from herdsight.training.export import Normalise, export
-from herdsight.training.optimizer import Muon, dense_weights
+from herdsight.training.optimizer import Muon
 
 HELD_OUT = 0.08  # of the pictures
 BLOCKS = 4
@@ -197,14 +197,5 @@ class Trainee:
 
 
 def _optimizer(network: Detector, rate: float) -> Muon:
-    backbone, neck = dense_weights(network.stages), dense_weights(network.neck)
-    dense = {id(weight) for weight in backbone + neck}
-    rest = [weight for weight in network.parameters() if id(weight) not in dense]
     backbone_rate = BACKBONE_RATE if network.design.pretrained else RATE
-    return Muon(
-        [
-            {"params": backbone, "lr": rate * backbone_rate, "orthogonal": True},
-            {"params": neck, "lr": rate * RATE, "orthogonal": True},
-            {"params": rest, "lr": rate * ADAM_RATE},
-        ]
-    )
+    return Muon(network, [(network.stages, rate * backbone_rate), (network.neck, rate * RATE)], rate * ADAM_RATE)

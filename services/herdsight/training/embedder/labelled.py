@@ -52,15 +52,20 @@ class Plan:
     design: Design
     changes: Changes
     twins: bool = False  # a class's mirror image is a class of its own, which doubles the coats to learn from
+    rate: float = 0.008
 
 
 EMBEDDER_UPRIGHT = Plan(Design(size=64, outputs=256, cells=4, closer=True), Changes(turned=0))
 EMBEDDER_OVERHEAD = Plan(Design(size=48, outputs=256, turns=4), Changes(), twins=True)
 POSTURE_UPRIGHT = Plan(
-    Design(size=72, levelled=False, closer=True), Changes(turned=0, mirrored=0.5, covered=0, warp=0.07)
+    Design(size=112, levelled=False, closer=True, mobile=True, fit="pad"),  # stretching hides how long a body lies
+    Changes(turned=0, mirrored=0.5, covered=0, warp=0.07),
+    rate=0.005,
 )
-POSTURE_OVERHEAD = Plan(
-    replace(POSTURE_UPRIGHT.design, turns=4, closer=False), replace(POSTURE_UPRIGHT.changes, turned=1, squarely=True)
+POSTURE_OVERHEAD = replace(
+    POSTURE_UPRIGHT,
+    design=replace(POSTURE_UPRIGHT.design, turns=4, closer=False),
+    changes=replace(POSTURE_UPRIGHT.changes, turned=1, squarely=True),
 )
 
 
@@ -70,7 +75,7 @@ class Course:
     def __init__(self, photos: Photos, upright: Plan, overhead: Plan, recipe: Recipe) -> None:
         self.plan = upright if has_right_way_up(photos.images) else overhead
         console.print(f"The crops have {'a' if self.plan is upright else 'no'} right way up.")
-        images, labels = squares(photos.images, self.plan.design.size * 4 // 3), photos.labels
+        images, labels = squares(photos.images, self.plan.design.size * 4 // 3, self.plan.design.fit), photos.labels
         if self.plan.twins:
             images, labels = np.r_[images, images[:, :, ::-1]], np.r_[labels, labels + len(photos.names)]
         self.labels, self.classes = labels, labels.max() + 1
@@ -88,7 +93,8 @@ class Course:
             changed = augment(images, self.plan.design.size, self.plan.changes, self.rng)
             return loss(as_input(changed), torch.from_numpy(labels).to(loop.DEVICE))
 
-        outcome = loop.fit(network, quick_optimizer(network), batch_loss, self._budget, checkpoint=checkpoint)
+        optimizer = quick_optimizer(network, self.plan.rate)
+        outcome = loop.fit(network, optimizer, batch_loss, self._budget, checkpoint=checkpoint)
         console.print(f"Trained for {outcome.steps} steps.")
 
 

@@ -18,10 +18,11 @@ from herdsight.training.defaults import EMBEDDER, UnitLength
 from herdsight.training.export import Normalise, export
 from herdsight.training.hub import timm_network
 from herdsight.training.loop import DEVICE, autocast
-from herdsight.training.optimizer import Muon, dense_weights
-from herdsight.video.images import resize
+from herdsight.training.optimizer import Muon
+from herdsight.video.images import Fit, fit
 
 STAGE_CHANNELS = (64, 128, 256, 512)
+MOBILE, MOBILE_CHANNELS = "mobilenetv3_large_100.ra_in1k", 960
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Design:
     turns: int = 1  # a finished model averages this many turned views: 1, 2 or 4
     closer: bool = False  # and three closer ones: of the middle, the left and the right
     dropout: float = 0.0
+    mobile: bool = False  # MobileNetV3 in place of ResNet-18: it learns shapes sooner, and coats less well
+    fit: Fit = "stretch"  # how a crop is made square
 
 
 class Level(nn.Module):
@@ -54,16 +57,25 @@ class Level(nn.Module):
         return centred / (variance + 0.01).sqrt() * self.window
 
 
+def _trunk(design: Design, pretrained: bool) -> tuple[nn.Sequential, int]:
+    """The pretrained layers, and how many channels they give."""
+    layers = list(timm_network(MOBILE if design.mobile else EMBEDDER, pretrained=pretrained).children())
+    if not design.mobile:
+        return nn.Sequential(*layers[: 4 + design.stages]), STAGE_CHANNELS[design.stages - 1]
+    trunk = nn.Sequential(*layers[:2], *layers[2].children())
+    trunk[:4].requires_grad_(False)  # to stride 4: edges and colours, which cost much and have little to learn
+    return trunk, MOBILE_CHANNELS
+
+
 class Network(nn.Module):
     """From normalised crops to embeddings before scaling to unit length, or to class logits."""
 
     def __init__(self, design: Design, *, pretrained: bool = True) -> None:
         super().__init__()
         self.design = design
-        resnet = list(timm_network(EMBEDDER, pretrained=pretrained).children())
         self.level = Level(design.size) if design.levelled else nn.Identity()
-        self.trunk = nn.Sequential(*resnet[: 4 + design.stages])
-        self.width = STAGE_CHANNELS[design.stages - 1] * design.cells**2  # of the features
+        self.trunk, channels = _trunk(design, pretrained)
+        self.width = channels * design.cells**2  # of the features
         self.head = nn.Sequential(
             nn.AdaptiveAvgPool2d(design.cells),
             nn.Flatten(),
@@ -101,8 +113,8 @@ class Views(nn.Module):
         return each.view(len(views), -1, design.outputs).mean(0)
 
 
-def squares(crops: Sequence[Image], size: int) -> Array:
-    return np.stack([resize(crop, size, size) for crop in crops])
+def squares(crops: Sequence[Image], size: int, how: Fit = "stretch") -> Array:
+    return np.stack([fit(crop, size, size, how)[0] for crop in crops])
 
 
 def as_input(images: Array) -> Tensor:
@@ -127,7 +139,7 @@ def embed(network: nn.Module, images: Array) -> Array:
 
 def to_model(network: Network, **facts: Any) -> Model:
     """The model file, with `facts` in its ModelInfo."""
-    info = ModelInfo(width=network.design.size, height=network.design.size, fit="stretch", **facts)
+    info = ModelInfo(width=network.design.size, height=network.design.size, fit=network.design.fit, **facts)
     return export(nn.Sequential(Views(network), UnitLength() if info.kind == "embedder" else nn.Softmax(1)), info)
 
 
@@ -149,8 +161,6 @@ def unpack(weights: bytes) -> Network:
     return network
 
 
-def quick_optimizer(network: nn.Module, rate: float = 0.008) -> Muon:
+def quick_optimizer(network: nn.Module, rate: float) -> Muon:
     """`rate` is the length of a convolution's step, as a share of its weights' length."""
-    dense = dense_weights(network)
-    rest = [weight for weight in network.parameters() if weight.requires_grad and weight.ndim < 4]
-    return Muon([{"params": dense, "lr": rate, "orthogonal": True}, {"params": rest, "lr": 0.003}])
+    return Muon(network, [(network, rate)], 0.003)
