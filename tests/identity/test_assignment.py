@@ -95,6 +95,32 @@ def test_regrouping_keeps_numbers_and_what_people_fixed():
     assert (found.animals[19:] == truth[20:] + 11).all()
 
 
+def next_day(changed, hinted=()):
+    """A full herd of five, in which some animals now look like none of the day before."""
+    before, truth = visits(5, 5, 6, 0.2)
+    strange = np.isin(truth, changed)[:, None]
+    looks = np.where(strange, 0.95 * unit(visits(6, 5, 6, 0.2)[0].looks + 0.3 * before.looks), before.looks)
+    hints = np.where(np.isin(truth, hinted) & (np.arange(30) % 6 == 0), truth + 1, 0)
+    today = replace(before, ids=before.ids + 100, looks=looks, hints=hints)
+    today = replace(today, starts=today.starts + 86400, ends=today.ends + 86400)
+    herd = Herd(np.arange(1, 6), np.ones(5, bool), np.full(5, np.inf), 5, 0.6)
+    found = regroup(today, np.zeros(30), replace(before, animals=truth + 1).gallery, herd)
+    names = np.where(found.confidences >= SURE, found.animals, 0)[np.argsort(found.ids)]
+    return [set(names[truth == animal].tolist()) for animal in range(5)]
+
+
+def test_a_full_herd_does_not_make_a_guess_sure():
+    assert next_day(changed=[3, 4]) == [{1}, {2}, {3}, {0}, {0}]
+
+
+def test_the_last_of_a_full_herd_is_known_by_the_others():
+    assert next_day(changed=[4]) == [{1}, {2}, {3}, {4}, {5}]
+
+
+def test_a_tag_read_names_an_animal_that_looks_different():
+    assert next_day(changed=[3, 4], hinted=[3, 4]) == [{1}, {2}, {3}, {4}, {5}]
+
+
 def test_a_wrong_name_is_rarer_than_unknown_where_looks_are_poor():
     wrong = unknown = 0
     for seed in range(4):

@@ -41,13 +41,14 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd, *, newcomers: boo
     appearance = Appearance(looks, herd.numbers, herd.threshold)
     hinted = tracklets.hints[:, None] == herd.numbers
     at_start = (tracklets.starts[:, None] >= tracklets.starts) & (tracklets.starts[:, None] <= tracklets.ends)
-    fits = appearance.to_animals(tracklets, at_start | at_start.T)
+    together = at_start | at_start.T
+    fits = appearance.to_animals(tracklets, together)
     # Odds add up by the tracklet, so a run of short ones, as from a second box, would outbid a long one that is sure.
     fits += np.clip(fits - CLEAR_ODDS, 0, 1) * TENURE * (tracklets.ends - tracklets.starts)[:, None]
     fits += (HINT + TENURE * (tracklets.ends - tracklets.starts)[:, None]) * hinted + INERTIA * own
     allowed = np.where(free[:, None], ~taken & (tracklets.starts[:, None] < herd.leave_times), own)
     fits[~allowed] = -np.inf
-    give_way(fits, (at_start | at_start.T) & free)
+    give_way(fits, together & free)
 
     present = herd.leave_times > tracklets.starts[free].min()
     absent = np.log(np.maximum(1, present.sum() + 1 - at_start.sum(axis=1)))

@@ -7,8 +7,9 @@ import numpy as np
 from herdsight.arrays import Array
 from herdsight.identity import gallery as galleries
 from herdsight.identity.assignment import assign, keep_numbers
-from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, unit, weights
+from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, unit
 from herdsight.identity.meetings import continuations, seconds_by_chance, seconds_together
+from herdsight.identity.recognition import recognition, summed_looks
 
 MOST_SEEDS = 2000
 CLASH = 0.03  # two groups that are in view together for more than this share of the smaller's time are two animals
@@ -61,7 +62,8 @@ def regroup(tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd) 
     animals = without_scraps(replace(before, animals=animals), cameras, anchors)
     named = np.where(animals > draft, -animals, animals)[free]
     named = keep_numbers(named, before[free], np.setdiff1d(herd.numbers[np.isinf(herd.leave_times)], anchors))
-    return Assignment(before.ids[free], named, confidences[free] * (named != 0))
+    confidences = confidences[free] * recognition(replace(before, animals=animals), gallery, herd)
+    return Assignment(before.ids[free], named, confidences * (named != 0))
 
 
 def without_scraps(tracklets: Tracklets, cameras: Array, anchors: Array) -> Array:
@@ -108,16 +110,12 @@ def cluster(
     numbers = np.union1d(anchors, animals[animals > 0])
     if not len(numbers):
         return animals
-    members = gallery + replace(tracklets, animals=animals)[~tracklets.fixed].gallery
-    members = members[np.isin(members.animals, numbers)]
-    sums = np.zeros((len(numbers), members.looks.shape[1]))
-    np.add.at(
-        sums, np.searchsorted(numbers, members.animals), unit(members.looks) * weights(members.crop_counts)[:, None]
-    )
-    together = seconds_together(replace(tracklets, animals=animals), cameras, numbers)
+    grouped = replace(tracklets, animals=animals)
+    sums = summed_looks(gallery + grouped[~tracklets.fixed].gallery, numbers)
+    together = seconds_together(grouped, cameras, numbers)
     seen = together.diagonal().copy()
-    joined = continuations(replace(tracklets, animals=animals), numbers) * (not seeding)
-    expected = seconds_by_chance(replace(tracklets, animals=animals), cameras, numbers) * (not seeding)
+    joined = np.zeros_like(together) if seeding else continuations(grouped, numbers)
+    expected = np.zeros_like(together) if seeding else seconds_by_chance(grouped, cameras, numbers)
     anchored = np.isin(numbers, anchors)
     gone = np.isin(numbers, herd.numbers[herd.leave_times < tracklets.ends.max()])
     alive, units = ~gone, unit(sums)
