@@ -95,6 +95,17 @@ def test_regrouping_keeps_numbers_and_what_people_fixed():
     assert (found.animals[19:] == truth[20:] + 11).all()
 
 
+def test_a_large_herd_that_passes_in_single_file_is_not_merged_by_chance_likeness():
+    tracklets, truth = visits(7, 80, 3, 0)
+    random = np.random.default_rng(7)
+    coats = unit(random.normal(size=(80, 10)))  # so few directions that some strangers are over the threshold
+    starts = 20.0 * random.permutation(len(truth))
+    looks = 0.95 * unit(coats[truth] + 0.1 * unit(random.normal(size=(len(truth), 10))))
+    found = regrouped(replace(tracklets, looks=looks, starts=starts, ends=starts + 8))
+    named = found.confidences >= SURE
+    assert len(set(zip(found.animals[named], truth[named], strict=True))) == len(set(found.animals[named])) > 70
+
+
 def next_day(changed, hinted=()):
     """A full herd of five, in which some animals now look like none of the day before."""
     before, truth = visits(5, 5, 6, 0.2)

@@ -8,7 +8,7 @@ from herdsight.arrays import Array
 from herdsight.identity import gallery as galleries
 from herdsight.identity.assignment import assign, keep_numbers
 from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, unit
-from herdsight.identity.meetings import continuations, seconds_by_chance, seconds_together
+from herdsight.identity.meetings import continuations, most_at_once, seconds_by_chance, seconds_together
 from herdsight.identity.recognition import recognition, summed_looks
 
 MOST_SEEDS = 2000
@@ -17,6 +17,9 @@ CLASH = 0.03  # two groups that are in view together for more than this share of
 # tracker saw one go on as the other, and once more where two animals would surely have met.
 LENIENCE = 0.3
 SURE_MEETING_SECONDS, SURE_MEETING_SHARE = 60.0, 0.25  # expected by chance; the share is of the smaller's time
+# The more animals are out of view, the more chances there are of a false likeness. Past this many groups for each
+# animal in view at once, the gap between the threshold and 1 shrinks as their number grows.
+GROUPS_FOR_EACH_IN_VIEW = 6
 SCRAP, SLIGHT = 0.15, 0.05  # shares of another group's time in view, and of the usual one's
 LONGEST_SCRAP_SECONDS = 120.0
 WINDOW, STRIDE = 160, 120  # tracklets
@@ -128,12 +131,16 @@ def cluster(
         return np.where(apart, -np.inf, units[rows] @ units.T + LENIENCE * (np.minimum(joined[rows], 1) + missed))
 
     alike = likeness(np.arange(len(numbers)))
+    few, settled = GROUPS_FOR_EACH_IN_VIEW * most_at_once(tracklets, cameras), animals.copy()
     while True:
         keep, drop = sorted(divmod(int(alike.argmax()), len(numbers)))  # anchors have the lower numbers
         crowded = herd.size is not None and alive.sum() > herd.size
         if alike[keep, drop] < (0 if crowded else herd.threshold):
             break
         animals[animals == numbers[drop]] = numbers[keep]
+        # How many groups there are shows only at the end, so merging goes on, and the last sure merge is what stands.
+        if crowded or 1 - alike[keep, drop] <= (1 - herd.threshold) * few / alive.sum():
+            settled = animals.copy()
         for totals in (sums, seen, together, together.T, joined, joined.T, expected, expected.T):
             totals[keep] += totals[drop]
         alive[drop], units[keep] = False, unit(sums[keep])
@@ -141,5 +148,5 @@ def cluster(
         alike[keep] = alike[:, keep] = likeness(np.array([keep]))[0]
     if herd.size is not None:
         ranked = np.flatnonzero(alive)[np.lexsort((-seen[alive], ~anchored[alive]))]
-        animals[np.isin(animals, np.setdiff1d(numbers[ranked[herd.size :]], anchors))] = 0
-    return animals
+        settled[np.isin(settled, np.setdiff1d(numbers[ranked[herd.size :]], anchors))] = 0
+    return settled

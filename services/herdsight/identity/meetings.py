@@ -41,3 +41,12 @@ def seconds_by_chance(tracklets: Tracklets, cameras: Array, numbers: Array) -> A
         common = np.minimum(lasts[:, None], lasts) - np.maximum(firsts[:, None], firsts)
         expected[np.ix_(present, present)] += np.maximum(common, 0) * np.outer(shares, shares)
     return expected
+
+
+def most_at_once(tracklets: Tracklets, cameras: Array) -> int:
+    """The most tracklets that one camera had at a time."""
+    most = 1
+    for camera in np.unique(cameras):
+        starts, ends = (np.sort(times[cameras == camera]) for times in (tracklets.starts, tracklets.ends))
+        most = max(most, int((np.arange(1, len(starts) + 1) - np.searchsorted(ends, starts)).max()))
+    return most
