@@ -33,6 +33,8 @@ class Runner:
         self._batch = 1 if self.info.kind == "detector" else BATCH
         self._compiled = core.compile_model(graph, "CPU", settings)
         self._local = threading.local()
+        # OpenVINO's bindings set themselves up in their first call, and two threads that make it at once can deadlock.
+        self._compiled.create_infer_request().infer([np.zeros((1, self.info.height, self.info.width, 3), np.uint8)])
 
     def __call__(self, batch: Array) -> Array:
         """Run images that already have the model's size."""
