@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from herdsight.identity.assignment import SURE, assign
 from herdsight.identity.evidence import Herd, Tracklets, unit
 from herdsight.identity.grouping import regroup
+from herdsight.identity.recognition import recognise
 
 NONE = np.zeros(0, int)
 EMPTY = Herd(NONE, NONE > 0, NONE * 1.0, None, 0.6)
@@ -106,29 +107,46 @@ def test_a_large_herd_that_passes_in_single_file_is_not_merged_by_chance_likenes
     assert len(set(zip(found.animals[named], truth[named], strict=True))) == len(set(found.animals[named])) > 70
 
 
-def next_day(changed, hinted=()):
-    """A full herd of five, in which some animals now look like none of the day before."""
-    before, truth = visits(5, 5, 6, 0.2)
-    strange = np.isin(truth, changed)[:, None]
-    looks = np.where(strange, 0.95 * unit(visits(6, 5, 6, 0.2)[0].looks + 0.3 * before.looks), before.looks)
-    hints = np.where(np.isin(truth, hinted) & (np.arange(30) % 6 == 0), truth + 1, 0)
-    today = replace(before, ids=before.ids + 100, looks=looks, hints=hints)
-    today = replace(today, starts=today.starts + 86400, ends=today.ends + 86400)
-    herd = Herd(np.arange(1, 6), np.ones(5, bool), np.full(5, np.inf), 5, 0.6)
-    found = regroup(today, np.zeros(30), replace(before, animals=truth + 1).gallery, herd)
-    names = np.where(found.confidences >= SURE, found.animals, 0)[np.argsort(found.ids)]
-    return [set(names[truth == animal].tolist()) for animal in range(5)]
+@pytest.fixture(params=["live", "regrouped", "in one run"])
+def next_day(request):
+    def names_on_the_next_day(changed, hinted=()):
+        """A full herd of five, in which some animals now look like none of the day before."""
+        before, truth = visits(5, 5, 6, 0.2)
+        before = replace(before, animals=truth + 1)
+        strange = np.isin(truth, changed)[:, None]
+        looks = np.where(strange, 0.95 * unit(visits(6, 5, 6, 0.2)[0].looks + 0.3 * before.looks), before.looks)
+        hints = np.where(np.isin(truth, hinted) & (np.arange(30) % 6 == 0), truth + 1, 0)
+        free = replace(before, ids=before.ids + 100, animals=0 * truth, looks=looks, hints=hints)
+        free, gallery = replace(free, starts=free.starts + 86400, ends=free.ends + 86400), before.gallery
+        herd = Herd(np.arange(1, 6), np.ones(5, bool), np.full(5, np.inf), 5, 0.6)
+        if request.param == "in one run":
+            free, gallery = replace(before, hints=truth + 1) + free, gallery[NONE]
+        if request.param == "live":
+            found = assign(free, gallery, herd)
+        else:
+            found = regroup(free, np.zeros(len(free)), gallery, herd)
+        found = recognise(found, free, gallery, herd)
+        names = np.where(found.confidences >= SURE, found.animals, 0)[np.argsort(found.ids)][-30:]
+        return [set(names[truth == animal].tolist()) for animal in range(5)]
+
+    return names_on_the_next_day
 
 
-def test_a_full_herd_does_not_make_a_guess_sure():
+def test_a_full_herd_does_not_make_a_guess_sure(next_day):
     assert next_day(changed=[3, 4]) == [{1}, {2}, {3}, {0}, {0}]
 
 
-def test_the_last_of_a_full_herd_is_known_by_the_others():
+def test_a_herd_that_looks_the_same_is_known_again(next_day):
+    assert next_day(changed=[]) == [{1}, {2}, {3}, {4}, {5}]
+
+
+@pytest.mark.parametrize("next_day", ["regrouped", "in one run"], indirect=True)
+def test_the_last_of_a_full_herd_is_known_by_the_others(next_day):
     assert next_day(changed=[4]) == [{1}, {2}, {3}, {4}, {5}]
 
 
-def test_a_tag_read_names_an_animal_that_looks_different():
+@pytest.mark.parametrize("next_day", ["regrouped", "in one run"], indirect=True)
+def test_a_tag_read_names_an_animal_that_looks_different(next_day):
     assert next_day(changed=[3, 4], hinted=[3, 4]) == [{1}, {2}, {3}, {4}, {5}]
 
 

@@ -150,3 +150,10 @@ def test_names_hold_on_another_day(barn):
         film(lambda time: [grazing(coat, time, 7 - coat) for coat in range(4)], 15, start=START + 86400)
     )
     assert tuesday.animals(-1) == monday.animals(-1)
+
+
+def test_on_the_next_day_a_full_herd_names_live_only_those_that_it_recognises(barn):
+    names = barn.play(film(herd_of(0, 1, 2, 3), 12), herd_size=4).animals(0)
+    played = barn.play(film(herd_of(0, 1, 4, 5), 200, fps=1, start=START + 86400), herd_size=4)
+    assert played.animals(0) == played.animals(-1) == [*names[:2], 0, 0]
+    assert all(names)

@@ -75,3 +75,12 @@ def unit(looks: Array) -> Array:
 def weights(crop_counts: Array) -> Array:
     """How much a look is worth, from 0 to 1. Crops of one tracklet are far from independent."""
     return np.asarray(crop_counts / (crop_counts + 2.0))
+
+
+def summed_looks(gallery: Gallery, numbers: Array) -> Array:
+    """For each of these animals, which rise, the sum of its looks by their worth."""
+    gallery = gallery[np.isin(gallery.animals, numbers)]
+    sums = np.zeros((len(numbers), gallery.looks.shape[1]))
+    worth = weights(gallery.crop_counts)[:, None]
+    np.add.at(sums, np.searchsorted(numbers, gallery.animals), unit(gallery.looks) * worth)
+    return sums

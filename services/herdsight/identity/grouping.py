@@ -7,9 +7,8 @@ import numpy as np
 from herdsight.arrays import Array
 from herdsight.identity import gallery as galleries
 from herdsight.identity.assignment import assign, keep_numbers
-from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, unit
+from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, summed_looks, unit
 from herdsight.identity.meetings import continuations, most_at_once, seconds_by_chance, seconds_together
-from herdsight.identity.recognition import recognition, summed_looks
 
 MOST_SEEDS = 2000
 CLASH = 0.03  # two groups that are in view together for more than this share of the smaller's time are two animals
@@ -65,8 +64,7 @@ def regroup(tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd) 
     animals = without_scraps(replace(before, animals=animals), cameras, anchors)
     named = np.where(animals > draft, -animals, animals)[free]
     named = keep_numbers(named, before[free], np.setdiff1d(herd.numbers[np.isinf(herd.leave_times)], anchors))
-    confidences = confidences[free] * recognition(replace(before, animals=animals), gallery, herd)
-    return Assignment(before.ids[free], named, confidences * (named != 0))
+    return Assignment(before.ids[free], named, confidences[free] * (named != 0))
 
 
 def without_scraps(tracklets: Tracklets, cameras: Array, anchors: Array) -> Array:

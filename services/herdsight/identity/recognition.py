@@ -3,44 +3,65 @@
 Assignment cannot tell: the tracklets of a group vouch for each other, whichever name the group has.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import expit
 
 from herdsight.arrays import Array
-from herdsight.identity.evidence import Gallery, Herd, Tracklets, unit, weights
+from herdsight.identity.assignment import SURE
+from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, summed_looks, unit
 
 BREAK_SECONDS = 60.0  # after a longer one, time and place say nothing
 SOFTNESS = 0.08  # of similarity, for each unit of log odds
 
 
-def recognition(tracklets: Tracklets, earlier: Gallery, herd: Herd) -> Array:
-    """A probability for each free tracklet. `earlier` holds the looks from before them."""
-    free, fixed = tracklets[~tracklets.fixed], tracklets[tracklets.fixed]
-    numbers = np.intersect1d(earlier.animals[earlier.crop_counts > 0], herd.numbers)
-    chances = np.ones(len(free))
-    if not len(numbers) or not free.crop_counts.any():
-        return chances
-    now = unit(summed_looks(free.gallery, numbers))
-    similarities = now @ unit(summed_looks(earlier, numbers)).T
-    own = similarities.diagonal()
+def recognise(decided: Assignment, tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
+    """Lower the confidence of names that only looks carry over a break. Fixed tracklets must be sure of theirs."""
+    decided, free = decided[np.argsort(decided.ids)], tracklets[~tracklets.fixed]
+    free = replace(free[np.argsort(free.ids)], animals=decided.animals)
+    fixed, confidences = tracklets[tracklets.fixed], decided.confidences.copy()
+    stretches = sittings(free)
+    if len(stretches) == 1 and np.isin(free.animals, [0, *vouched_for(free, fixed)]).all():
+        return decided  # as in most live rounds
+    earlier = gallery[np.isin(gallery.animals, herd.numbers) & ~np.isin(gallery.ids, free.ids)]
+    numbers = np.union1d(earlier.animals, free.animals[free.animals != 0])
+    present = ~np.isin(numbers, herd.numbers[np.isfinite(herd.leave_times)])
+    known = summed_looks(earlier, numbers)
+    for rows in stretches:
+        part, seen = free[rows], known.any(axis=1)
+        now = summed_looks(part.gallery, numbers)
+        asked = seen & now.any(axis=1) & ~np.isin(numbers, vouched_for(part, fixed))
+        everyone = herd.size is not None and (seen & present).sum() >= herd.size
+        chances = _chances(now[seen], known[seen], herd.threshold, everyone)
+        doubted = rows[np.isin(part.animals, numbers[asked])]
+        confidences[doubted] *= chances[np.searchsorted(numbers[seen], free.animals[doubted])]
+        known += summed_looks(part.gallery[confidences[rows] >= SURE], numbers)
+    return replace(decided, confidences=confidences)
+
+
+def sittings(tracklets: Tracklets) -> list[Array]:
+    """The rows of each stretch of footage between two breaks, in order."""
+    order = np.argsort(tracklets.starts, kind="stable")
+    gaps = tracklets.starts[order][1:] - np.maximum.accumulate(tracklets.ends[order])[:-1]
+    return np.split(order, 1 + np.flatnonzero(gaps > BREAK_SECONDS))
+
+
+def vouched_for(part: Tracklets, fixed: Tracklets) -> Array:
+    """The animals that outside evidence names, or that were surely seen just before or after one of their tracklets."""
+    near = (fixed.ends > part.starts[:, None] - BREAK_SECONDS) & (fixed.starts < part.ends[:, None] + BREAK_SECONDS)
+    followed = (near & (fixed.animals == part.animals[:, None])).any(axis=1)
+    return np.asarray(part.animals[followed | (part.hints == part.animals)])
+
+
+def _chances(now: Array, before: Array, threshold: float, everyone: bool) -> Array:
+    """That each row of `now` is the same row of `before`. With `everyone`, it can be no stranger."""
+    rows = np.flatnonzero(now.any(axis=1))
+    similarities = unit(now[rows]) @ unit(before).T
+    itself, own = rows[:, None] == np.arange(len(before)), np.full(len(before), -np.inf)
+    own[rows] = similarities[itself]
     # Any animal may look different today, so one that no group has surely claimed is a rival as good as the threshold.
-    rivals = np.maximum(similarities, herd.threshold)
-    rivals[(own > rivals) | np.eye(len(numbers), dtype=bool)] = -np.inf
-    everyone = herd.size is not None and np.isinf(herd.leave_times[np.isin(herd.numbers, numbers)]).sum() >= herd.size
-    best = rivals.max(axis=1, initial=-np.inf if everyone else herd.threshold)
-    for row in np.flatnonzero(now.any(axis=1)):
-        members = free.animals == numbers[row]
-        group, known = free[members], fixed[fixed.animals == numbers[row]]
-        near = (known.ends > group.starts.min() - BREAK_SECONDS) & (known.starts < group.ends.max() + BREAK_SECONDS)
-        if not near.any() and not (group.hints == numbers[row]).any():
-            chances[members] = expit((own[row] - best[row]) / SOFTNESS)
-    return chances
-
-
-def summed_looks(gallery: Gallery, numbers: Array) -> Array:
-    """For each of these animals, which rise, the sum of its looks by their worth."""
-    gallery = gallery[np.isin(gallery.animals, numbers)]
-    sums = np.zeros((len(numbers), gallery.looks.shape[1]))
-    worth = weights(gallery.crop_counts)[:, None]
-    np.add.at(sums, np.searchsorted(numbers, gallery.animals), unit(gallery.looks) * worth)
-    return sums
+    rivals = np.maximum(similarities, threshold)
+    rivals[(own > rivals) | itself] = -np.inf
+    own[rows] -= rivals.max(axis=1, initial=-np.inf if everyone else threshold)
+    return np.asarray(expit(own / SOFTNESS))

@@ -9,6 +9,7 @@ from herdsight.identity import gallery
 from herdsight.identity.assignment import SURE, assign
 from herdsight.identity.evidence import Assignment
 from herdsight.identity.grouping import regroup
+from herdsight.identity.recognition import recognise
 from herdsight.serving.metrics import REVISIONS
 from herdsight.store import animals, evidence, herds, schema
 from herdsight.store.database import Store
@@ -22,11 +23,15 @@ Decide = Callable[[Evidence], Assignment]
 
 
 def one_camera(found: Evidence) -> Assignment:
-    return assign(found.tracklets, found.gallery, found.herd)
+    return recognised(assign(found.tracklets, found.gallery, found.herd), found)
 
 
 def afresh(found: Evidence) -> Assignment:
-    return regroup(found.tracklets, found.cameras, found.gallery, found.herd)
+    return recognised(regroup(found.tracklets, found.cameras, found.gallery, found.herd), found)
+
+
+def recognised(decided: Assignment, found: Evidence) -> Assignment:
+    return recognise(decided, found.tracklets[~found.doubted], found.gallery, found.herd)
 
 
 def unsettled(herd: str, stream: int) -> ColumnElement[bool]:

@@ -56,6 +56,7 @@ class Evidence:
     rows: dict[int, Row[Any]]  # the free tracklets, by id
     tracklets: Tracklets
     cameras: Array
+    doubted: Array  # whether each tracklet is fixed, but with no more than a guess at its animal
     gallery: Gallery
     herd: Herd
 
@@ -102,7 +103,8 @@ def load(db: Connection, herd: str, free: ColumnElement[bool]) -> Evidence:
     row = herds.get(db, herd)
     kept = np.array([each.vouched or (each.used and each.number not in founded) for each in members], bool)
     group = Herd(column(members, "number"), kept, leave_times, row.size, row.threshold)
-    return Evidence(row.version, row.embedder, rows, found, np.array([row.camera for row in every]), gallery, group)
+    cameras, doubted = np.array([row.camera for row in every]), found.fixed & (column(every, "animal") == 0)
+    return Evidence(row.version, row.embedder, rows, found, cameras, doubted, gallery, group)
 
 
 def load_herd(db: Connection, herd: str) -> Evidence:
