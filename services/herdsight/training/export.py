@@ -8,7 +8,9 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from herdsight.arrays import Array
 from herdsight.inference.model import INPUT, Model, ModelInfo
+from herdsight.training.loop import DEVICE
 
 OPSET = 17  # the first with LayerNormalization, which TensorRT needs to keep a transformer accurate in FP16
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -29,6 +31,12 @@ class Normalise(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         # The cast comes first, because TensorRT allows no other operation on uint8.
         return images.float().permute(0, 3, 1, 2)[:, [2, 1, 0]] * self.scale + self.shift
+
+
+def as_input(images: Array) -> Tensor:
+    """A batch of BGR images as a network in training takes it."""
+    normalised: Tensor = Normalise().to(DEVICE)(torch.from_numpy(images).to(DEVICE))
+    return normalised.contiguous(memory_format=torch.channels_last)
 
 
 def export(network: nn.Module, info: ModelInfo, normalise: nn.Module | None = None) -> Model:

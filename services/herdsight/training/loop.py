@@ -1,8 +1,10 @@
 """The training loop of every trainer: budget, schedule, device, early stopping, best weights and resuming."""
 
 import copy
+import ctypes
 import io
 import math
+import platform
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -117,7 +119,8 @@ def fit(
     least_gap = 60 * (budget.minutes or 0) / CHECKS
     next_check = outcome.seconds + least_gap
     used = budget.used(outcome.seconds, outcome.steps)
-    network.train()
+    _keep_freed_memory()
+    train_mode(network)
     with progress_bar() as bar:
         task = bar.add_task(description, total=1.0)
         try:
@@ -136,7 +139,7 @@ def fit(
                     with torch.no_grad():
                         network.eval()
                         latest = score()
-                    network.train()
+                    train_mode(network)
                     outcome.stale += 1
                     if outcome.score is None or latest >= outcome.score:
                         outcome.score, outcome.stale, best = latest, 0, copy.deepcopy(network.state_dict())
@@ -152,6 +155,21 @@ def fit(
         network.load_state_dict(best)
     network.eval()
     return outcome
+
+
+def train_mode(network: nn.Module) -> None:
+    """A batch norm whose weights are frozen keeps its statistics too, which saves most of its cost."""
+    for layer in network.train().modules():
+        if isinstance(layer, nn.BatchNorm2d) and not layer.weight.requires_grad:
+            layer.eval()
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each step's large tensors back to the kernel, and fault them in again in the next."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for setting, size in (trim_threshold, 1 << 30), (top_pad, 64 << 20), (mmap_threshold, 32 << 20):
+            ctypes.CDLL(None).mallopt(setting, size)
 
 
 def _step(network: nn.Module, optimizer: torch.optim.Optimizer, loss: Tensor, max_norm: float) -> None:

@@ -1,6 +1,6 @@
 """Muon for the convolutions and Adam for the rest: in a budget of minutes it learns much more than Adam alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -22,31 +22,52 @@ class Muon(torch.optim.Adam):
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            for weight in group["params"] if group.get("orthogonal") else ():
-                if not self.state[weight]:
-                    self.state[weight] = {"step": torch.zeros(()), "momentum": torch.zeros_like(weight)}
-                momentum = self.state[weight]["momentum"].lerp_(weight.grad, 1 - MOMENTUM)
-                direction = orthogonalise(weight.grad.lerp(momentum, MOMENTUM).flatten(1)).view(weight.shape)
-                weight -= direction * (group["lr"] * weight.norm() / (direction.norm() + 1e-9))
-                weight.grad = None  # so that Adam passes it over
+        weights = [weight for group in self.param_groups if group.get("orthogonal") for weight in group["params"]]
+        rates = [group["lr"] for group in self.param_groups if group.get("orthogonal") for _ in group["params"]]
+        gradients = [weight.grad for weight in weights]
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight] = {"step": torch.zeros(()), "momentum": torch.zeros_like(weight)}
+            weight.grad = None  # so that Adam passes it over
+        momenta = [self.state[weight]["momentum"] for weight in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        torch._foreach_lerp_(gradients, momenta, MOMENTUM)
+        directions = orthogonalise([_matrix(gradient) for gradient in gradients])
+        lengths = torch.stack(torch._foreach_norm(weights)) / (torch.stack(torch._foreach_norm(directions)) + 1e-9)
+        for weight, direction, rate, length in zip(weights, directions, rates, lengths.tolist(), strict=True):
+            ordered = weight.movedim(1, -1)
+            ordered.sub_(direction.view(ordered.shape), alpha=rate * length)
         super().step()
 
 
-def orthogonalise(matrix: Tensor) -> Tensor:
-    """Bring all singular values near 1, by Newton–Schulz steps on the smaller Gram matrix."""
-    if len(matrix) > matrix.shape[1]:
-        return orthogonalise(matrix.T).T.contiguous()
-    gram = matrix @ matrix.T
-    scale = gram.norm() + 1e-20
-    gram, identity = gram / scale, torch.eye(len(gram), device=gram.device)
-    product = identity / scale.sqrt()
+def _matrix(weight: Tensor) -> Tensor:
+    """A row for each output channel. With channels last, this copies nothing."""
+    return weight.movedim(1, -1).flatten(1)
+
+
+def orthogonalise(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """Bring all singular values near 1. The work is done on the smaller Gram matrices, those of one size together."""
+    results = list(matrices)
+    for size in {min(matrix.shape) for matrix in matrices}:
+        chosen = {index: matrix for index, matrix in enumerate(matrices) if min(matrix.shape) == size}
+        grams = [matrix @ matrix.T if len(matrix) == size else matrix.T @ matrix for matrix in chosen.values()]
+        for (index, matrix), root in zip(chosen.items(), _inverse_roots(torch.stack(grams)), strict=True):
+            results[index] = root @ matrix if len(matrix) == size else matrix @ root.T
+    return results
+
+
+def _inverse_roots(grams: Tensor) -> Tensor:
+    """Roughly, by four Newton–Schulz steps."""
+    scales = torch.linalg.matrix_norm(grams, keepdim=True) + 1e-20
+    grams, product = grams / scales, None
     for remaining in reversed(range(4)):
-        factor = torch.addmm(3.4445 * identity - 4.775 * gram, gram, gram, alpha=2.0315)
-        product = factor @ product
+        factors = torch.baddbmm(grams, grams, grams, beta=-4.775, alpha=2.0315)
+        factors.diagonal(dim1=1, dim2=2).add_(3.4445)
+        product = factors if product is None else factors @ product
         if remaining:
-            gram = factor @ gram @ factor
-    return torch.mm(product, matrix)
+            grams = factors @ grams @ factors
+    roots: Tensor = product / scales.sqrt()
+    return roots
 
 
 def dense_weights(network: nn.Module) -> list[nn.Parameter]:

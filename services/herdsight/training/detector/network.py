@@ -1,6 +1,6 @@
 """The detector: a backbone, a neck, and a prediction for every anchor of every cell."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -76,7 +76,7 @@ class Detector(nn.Module):
             features.append(stage(features[-1]))
         return [head(level) for head, level in zip(self.heads, self.neck(features[-3:]), strict=True)]
 
-    def _priors(self, maps: list[Tensor]) -> Tensor:
+    def _priors(self, maps: Sequence[Tensor]) -> Tensor:
         levels = []
         for level, anchors, stride in zip(maps, self.anchors, self.strides, strict=True):
             rows, columns = (torch.arange(int(side), device=anchors.device) for side in level.shape[2:])
@@ -85,8 +85,7 @@ class Detector(nn.Module):
             levels.append(nn.functional.pad(torch.cat(parts, dim=1), (0, 1), value=stride))
         return torch.cat(levels)
 
-    def predict(self, images: Tensor) -> Predictions:
-        maps = self.maps(images)
+    def decode(self, maps: Sequence[Tensor]) -> Predictions:
         priors = self._priors(maps)
         if torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
             priors = torch.tensor(priors.tolist())  # a constant of the graph, not the steps that made it
@@ -99,7 +98,7 @@ class Detector(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """The best rows of a model file's `detections`."""
-        shapes, logits, deviations, priors = self.predict(images)
+        shapes, logits, deviations, priors = self.decode(self.maps(images))
         variances = None if deviations is None else (deviations * shapes[..., [2, 3, 2, 3]]).square()
         rows = detection_rows(shapes, logits.sigmoid(), variances)
         best = rows[..., 4].topk(min(ROWS, len(priors)), dim=1).indices

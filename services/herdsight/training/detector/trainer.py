@@ -23,12 +23,13 @@ from herdsight.training.detector.design import Design
 from herdsight.training.detector.loss import detection_loss
 from herdsight.training.detector.necks import STRIDES
 from herdsight.training.detector.network import Detector
-from herdsight.training.export import Normalise, export
+from herdsight.training.export import as_input, export
+from herdsight.training.lanes import Lanes
 from herdsight.training.optimizer import Muon
 
 HELD_OUT = 0.08  # of the pictures
 BLOCKS = 4
-BATCH_PIXELS = 2_400_000 if loop.DEVICE.type == "cuda" else 220_000
+BATCH_PIXELS = 2_400_000 if loop.DEVICE.type == "cuda" else 440_000
 # Pixels: the side that the smallest tenth of the animals should keep. Where a head is, or a marking, takes more.
 SMALL_BOX, DETAILED_BOX = 24, 56
 RATE, BACKBONE_RATE, ADAM_RATE = 0.03, 0.008, 0.004
@@ -63,14 +64,14 @@ class Losses:
 
     def __init__(self, network: Detector, crops: Crops) -> None:
         self._network = network.to(loop.DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._crops, self._normalise = crops, Normalise().to(loop.DEVICE)
+        self._crops, self._lanes = crops, Lanes(network, lambda twin, images: twin.maps(as_input(images)))
         self._count = max(4, round(BATCH_PIXELS / crops.side**2))
         self.pixels = self._count * crops.side**2
 
     def __call__(self, used: float) -> Tensor:
-        images, targets = (torch.from_numpy(part).to(loop.DEVICE) for part in self._crops.batch(self._count, used))
-        predicted = self._network.predict(self._normalise(images).contiguous(memory_format=torch.channels_last))
-        return detection_loss(predicted, targets, self._network.design)
+        images, targets = self._crops.batch(self._count, used)
+        predicted = self._network.decode(self._lanes(images))
+        return detection_loss(predicted, torch.from_numpy(targets).to(loop.DEVICE), self._network.design)
 
 
 @dataclass
@@ -150,6 +151,8 @@ class Trainee:
         seed: int = 0,
     ) -> loop.Outcome:
         """Train for a time or for epochs, an epoch being as many pixels as the pictures have. Masked weights stay 0."""
+        if self.network.design.pretrained:  # its first layer has nothing to learn, and the largest maps
+            self.network.stages[0].requires_grad_(False)
         loss = self.losses(seed)
 
         def mask_gradients(*_: object) -> None:
@@ -174,13 +177,12 @@ class Trainee:
 
     def results(self) -> list[Result]:
         """What the network finds in the held-out pictures."""
-        network, normalise = self.network.to(loop.DEVICE).eval(), Normalise().to(loop.DEVICE)
+        network = self.network.to(loop.DEVICE).eval()
 
         @torch.no_grad()
         def run(images: Array) -> Array:
-            batch = normalise(torch.from_numpy(images).to(loop.DEVICE)).contiguous(memory_format=torch.channels_last)
             with loop.autocast():
-                return np.asarray(network(batch).cpu().numpy())
+                return np.asarray(network(as_input(images)).cpu().numpy())
 
         return detect(run, self.info, self.held_out)
 

@@ -21,7 +21,6 @@ from herdsight.training.embedder.network import (
     Design,
     Network,
     Views,
-    as_input,
     embed,
     pack,
     quick_optimizer,
@@ -30,6 +29,8 @@ from herdsight.training.embedder.network import (
     unpack,
 )
 from herdsight.training.embedder.whitening import whiten
+from herdsight.training.export import as_input
+from herdsight.training.lanes import Lanes
 from herdsight.training.loop import Budget, fit
 from herdsight.video.images import decode_image
 
@@ -59,6 +60,7 @@ class Lessons:
 
     def __init__(self, network: Network, images: Array, members: list[Array], apart: Array, animals: Array, seed: int):
         self.network, self.images, self.members = network, images, members
+        self.lanes = Lanes(network, lambda twin, batch: [twin(as_input(batch))])
         self.rng = np.random.default_rng(seed)
         self.counts = np.array([len(crops) for crops in members])
         self.known_groups, self.known_apart = facts.known_groups(animals), apart
@@ -78,7 +80,7 @@ class Lessons:
         crops = [self.rng.choice(self.members[tracklet]) for tracklet in chosen]
         batch = augment(self.images[crops], self.network.design.size, self.changes, self.rng)
         same = self.groups[chosen, None] == self.groups[chosen]
-        return contrastive(self.network(as_input(batch)), same, self.apart[np.ix_(chosen, chosen)])
+        return contrastive(self.lanes(batch)[0], same, self.apart[np.ix_(chosen, chosen)])
 
     def draw(self, allowed: Array, most: int) -> Array:
         """Some of the allowed tracklets, favouring those with many crops."""

@@ -13,7 +13,8 @@ from herdsight.arrays import Array, Image
 from herdsight.evaluation.embedder_photos import Photos
 from herdsight.training.embedder.augment import LUMA
 from herdsight.training.embedder.losses import triplet
-from herdsight.training.embedder.network import Design, Network, as_input, squares
+from herdsight.training.embedder.network import Design, Network, squares
+from herdsight.training.export import as_input
 from herdsight.training.loop import DEVICE, Budget, constant, fit
 
 DESIGN = Design(size=128, stages=4, levelled=False, dropout=0.2)

@@ -23,7 +23,6 @@ from herdsight.training.embedder.network import (
     Design,
     Network,
     Views,
-    as_input,
     embed,
     pack,
     quick_optimizer,
@@ -32,9 +31,12 @@ from herdsight.training.embedder.network import (
 )
 from herdsight.training.embedder.tracklets import least_similarity, spread
 from herdsight.training.embedder.whitening import whiten
+from herdsight.training.export import as_input
+from herdsight.training.lanes import Lanes
 
 MINUTES = 10
 BATCH = 48
+RATE = 0.008
 PROJECTED = 128
 
 
@@ -52,15 +54,13 @@ class Plan:
     design: Design
     changes: Changes
     twins: bool = False  # a class's mirror image is a class of its own, which doubles the coats to learn from
-    rate: float = 0.008
 
 
 EMBEDDER_UPRIGHT = Plan(Design(size=64, outputs=256, cells=4, closer=True), Changes(turned=0))
 EMBEDDER_OVERHEAD = Plan(Design(size=48, outputs=256, turns=4), Changes(), twins=True)
 POSTURE_UPRIGHT = Plan(
-    Design(size=112, levelled=False, closer=True, mobile=True, fit="pad"),  # stretching hides how long a body lies
+    Design(size=144, levelled=False, closer=True, mobile=True, fit="pad"),  # stretching hides how long a body lies
     Changes(turned=0, mirrored=0.5, covered=0, warp=0.07),
-    rate=0.005,
 )
 POSTURE_OVERHEAD = replace(
     POSTURE_UPRIGHT,
@@ -84,16 +84,16 @@ class Course:
         self._odds, self.rng = roots / roots.sum(), np.random.default_rng(recipe.seed)
         self._budget = loop.Budget(recipe.minutes or MINUTES)
 
-    def fit(self, network: nn.Module, loss: Callable[[Tensor, Tensor], Tensor], checkpoint: Path) -> None:
-        """`loss` takes a batch of inputs, drawn in pairs of one class, and their labels."""
+    def fit(self, network: nn.Module, loss: Callable[[Array, Tensor], Tensor], checkpoint: Path) -> None:
+        """`loss` takes a batch of crops, drawn in pairs of one class, and their labels."""
 
         def batch_loss(used: float) -> Tensor:
             labels = self.rng.choice(self.classes, BATCH // 2, p=self._odds).repeat(2)
             images = self.images[[self.rng.choice(self._members[label]) for label in labels]]
             changed = augment(images, self.plan.design.size, self.plan.changes, self.rng)
-            return loss(as_input(changed), torch.from_numpy(labels).to(loop.DEVICE))
+            return loss(changed, torch.from_numpy(labels).to(loop.DEVICE))
 
-        optimizer = quick_optimizer(network, self.plan.rate)
+        optimizer = quick_optimizer(network, RATE)
         outcome = loop.fit(network, optimizer, batch_loss, self._budget, checkpoint=checkpoint)
         console.print(f"Trained for {outcome.steps} steps.")
 
@@ -122,8 +122,10 @@ def _train_default(photos: Photos, recipe: Recipe, checkpoint: Path) -> Network:
     projected = nn.Sequential(network.features(), nn.Linear(network.width, PROJECTED))
     centres = nn.Linear(PROJECTED, course.classes, bias=False)
 
-    def loss(images: Tensor, labels: Tensor) -> Tensor:
-        features, same = projected(images), (labels[:, None] == labels).cpu().numpy()
+    lanes = Lanes(projected, lambda twin, images: [twin(as_input(images))])
+
+    def loss(images: Array, labels: Tensor) -> Tensor:
+        features, same = lanes(images)[0], (labels[:, None] == labels).cpu().numpy()
         pairs, classes = contrastive(features, same, ~same), cosine_margin(features, centres.weight, labels)
         return recipe.triplet_weight * pairs + recipe.class_weight * classes
 
@@ -145,7 +147,8 @@ def train_posture(photos: Photos, recipe: Recipe, out: Path) -> None:
     course = Course(photos, POSTURE_UPRIGHT, POSTURE_OVERHEAD, recipe)
     network = Network(replace(course.plan.design, outputs=len(photos.names)))
     entropy = nn.CrossEntropyLoss(label_smoothing=0.1)
-    course.fit(network, lambda images, labels: entropy(network(images), labels), checkpoint)
+    lanes = Lanes(network, lambda twin, images: [twin(as_input(images))])
+    course.fit(network, lambda images, labels: entropy(lanes(images)[0], labels), checkpoint)
     source = f"trained on {len(photos.images)} crops"
     model = to_model(network, kind="classifier", source=source, labels=photos.names, label_kind="posture")
     _finish(model, out, checkpoint)

@@ -15,14 +15,14 @@ from herdsight.errors import HerdsightError
 from herdsight.identity.evidence import unit
 from herdsight.inference.model import Model, ModelInfo
 from herdsight.training.defaults import EMBEDDER, UnitLength
-from herdsight.training.export import Normalise, export
+from herdsight.training.export import as_input, export
 from herdsight.training.hub import timm_network
 from herdsight.training.loop import DEVICE, autocast
 from herdsight.training.optimizer import Muon
 from herdsight.video.images import Fit, fit
 
 STAGE_CHANNELS = (64, 128, 256, 512)
-MOBILE, MOBILE_CHANNELS = "mobilenetv3_large_100.ra_in1k", 960
+MOBILE, MOBILE_CHANNELS = "mobilenetv3_large_100.ra_in1k", 160
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def _trunk(design: Design, pretrained: bool) -> tuple[nn.Sequential, int]:
     layers = list(timm_network(MOBILE if design.mobile else EMBEDDER, pretrained=pretrained).children())
     if not design.mobile:
         return nn.Sequential(*layers[: 4 + design.stages]), STAGE_CHANNELS[design.stages - 1]
-    trunk = nn.Sequential(*layers[:2], *layers[2].children())
+    trunk = nn.Sequential(*layers[:2], *list(layers[2].children())[:-1])  # the last only widens, for 1,000 classes
     trunk[:4].requires_grad_(False)  # to stride 4: edges and colours, which cost much and have little to learn
     return trunk, MOBILE_CHANNELS
 
@@ -115,12 +115,6 @@ class Views(nn.Module):
 
 def squares(crops: Sequence[Image], size: int, how: Fit = "stretch") -> Array:
     return np.stack([fit(crop, size, size, how)[0] for crop in crops])
-
-
-def as_input(images: Array) -> Tensor:
-    """A batch of square BGR crops as a network takes it."""
-    normalised: Tensor = Normalise()(torch.from_numpy(images))
-    return normalised.to(DEVICE, memory_format=torch.channels_last)
 
 
 def outputs(network: nn.Module, images: Array) -> Array:
