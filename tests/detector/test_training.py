@@ -44,7 +44,7 @@ def test_an_interrupted_run_resumes(pen_pictures, tmp_path, monkeypatch):
 
     def train():
         trainee = Trainee.start(pen_pictures, choose_design("pig", width=0.125, size=(192, 128)))
-        return trainee.train(tmp_path / "m.onnx", None, 2, None, 0)
+        return trainee.train(tmp_path / "m.onnx", None, 4, None, 0)
 
     monkeypatch.setattr(Losses, "__call__", interrupted)
     with pytest.raises(KeyboardInterrupt):

@@ -10,6 +10,7 @@ from torch import nn
 
 from herdsight.errors import HerdsightError, Reason
 from herdsight.inference.model import content_hash
+from herdsight.training.depthwise import speed_up
 
 
 @contextmanager
@@ -46,7 +47,7 @@ def timm_network(name: str, *, pretrained: bool = True, **options: Any) -> nn.Mo
         if source and isinstance(cached := try_to_load_from_cache(source, "model.safetensors"), str):
             options["pretrained_cfg_overlay"] = {"file": cached}
         network: nn.Module = timm.create_model(name, pretrained=pretrained, **options)
-    return network
+    return speed_up(network)
 
 
 def weights_hash(network: nn.Module, settings: str) -> str:
