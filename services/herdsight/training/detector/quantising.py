@@ -14,13 +14,15 @@ from herdsight.training.hub import quiet
 from herdsight.video.images import read_image
 
 SAMPLES = 32
+INNER = r"/(stages\.[1-9]|neck)\b"
 
 
 def quantise(model: Model, pictures: Sequence[Picture]) -> Model:
-    """Quantise the backbone and the neck. The heads and the decoding of boxes need their precision."""
+    """Quantise the backbone and the neck. The first layer, the heads and the boxes need their precision."""
     graph = onnx.load_from_string(model.content)
-    inner = [index for index, node in enumerate(graph.graph.node) if re.search(r"/(stages|neck)\b", node.name)]
-    precise = [node.name for node in graph.graph.node[inner[-1] + 1 :] if node.op_type != "Constant"]
+    inner = [index for index, node in enumerate(graph.graph.node) if re.search(INNER, node.name)]
+    outer = graph.graph.node[: inner[0]] + graph.graph.node[inner[-1] + 1 :]
+    precise = [node.name for node in outer if node.op_type != "Constant"]
     chosen = pictures[:: max(1, len(pictures) // SAMPLES)]
     samples = [{INPUT: Framing(read_image(picture.path), model.info).pixels[None]} for picture in chosen]
     with quiet(), redirect_stdout(io.StringIO()):  # NNCF draws its progress there
