@@ -91,3 +91,12 @@ def test_a_network_with_attention_loses_channels_and_loads_again(preset, pen_pic
     assert count(network, 96, 64)["weights"] < 0.5 * count(whole, 96, 64)["weights"]
     whole.load_pruned(network.cpu().state_dict())
     torch.testing.assert_close(whole.maps(images), network.maps(images))
+
+
+def test_small_animals_get_a_shallow_network_that_loads_again(pen_pictures, tmp_path):
+    near, far = (Trainee.start(pen_pictures, choose_design("default", size=size)) for size in ((640, 384), (192, 128)))
+    assert count(far.network, 192, 128)["gflops"] < 0.6 * count(near.network, 192, 128)["gflops"]
+    far.save(far.export()[0], tmp_path / "far.onnx")
+    images = torch.rand(1, 3, 128, 192)
+    again = Trainee.load(tmp_path / "far.onnx", pen_pictures).network
+    torch.testing.assert_close(again.maps(images), far.network.cpu().maps(images))

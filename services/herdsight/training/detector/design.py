@@ -35,7 +35,7 @@ class Design(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     backbone: str  # one of OWN_BACKBONES, or the name of a pretrained timm network
-    neck: Literal["light", "yolo3", "residual", "tiny", "pan"]
+    neck: Literal["light", "shallow", "yolo3", "residual", "tiny", "pan"]
     width: float = Field(1.0, gt=0, le=2)  # scales the channels of all but a pretrained backbone
     size: tuple[int, int] | None = None  # the input's width and height; None fits them to the data
     anchors: int = Field(3, ge=1)  # per output map

@@ -9,10 +9,13 @@ from torch import Tensor, nn
 from herdsight.training.detector.blocks import Cbam, CrossStage, Kit, Residual, enlarge
 from herdsight.training.detector.design import Design
 
-STRIDES = {"light": (8,), "tiny": (16, 32), "yolo3": (8, 16, 32), "residual": (8, 16, 32), "pan": (8, 16, 32)}
+LIGHT = ("light", "shallow")  # the second is for small animals, and has no use for stride 32
+STRIDES = {
+    "light": (8,), "shallow": (8,), "tiny": (16, 32), "yolo3": (8, 16, 32), "residual": (8, 16, 32), "pan": (8, 16, 32),
+}  # fmt: skip
 CHANNELS = {
-    "light": (64, 96, 96), "tiny": (256, 256), "yolo3": (128, 256, 512), "residual": (128, 256, 512),
-    "pan": (128, 256, 512),
+    "light": (64, 96, 96), "shallow": (32, 48), "tiny": (256, 256), "yolo3": (128, 256, 512),
+    "residual": (128, 256, 512), "pan": (128, 256, 512),
 }  # fmt: skip
 
 
@@ -40,7 +43,7 @@ class Neck(nn.Module):
         self.channels = []
         for stride, width in zip(STRIDES[kind], widths, strict=False):
             bare = kind == "pan" or (kind == "tiny" and stride == 16)
-            self.channels.append(width if bare or kind == "light" else 2 * width)
+            self.channels.append(width if bare or kind in LIGHT else 2 * width)
             self.towers.append(nn.Identity() if bare else kit.conv(width, self.channels[-1], 3))
 
     def forward(self, maps: list[Tensor]) -> list[Tensor]:
@@ -57,7 +60,7 @@ class Neck(nn.Module):
 
 def _block(kind: str, kit: Kit, inputs: int, outputs: int, *, top: bool) -> Sequence[nn.Module]:
     match kind:
-        case "light":
+        case "light" | "shallow":
             return [kit.conv(inputs, outputs)] + ([] if top else [kit.conv(outputs, outputs, 3)])
         case "tiny":
             return [kit.conv(inputs, outputs, 1 if top else 3)]

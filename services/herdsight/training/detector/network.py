@@ -11,11 +11,13 @@ from herdsight.arrays import Array
 from herdsight.training.detector.backbones import backbone_stages
 from herdsight.training.detector.blocks import Cbam, Fpa, Kit
 from herdsight.training.detector.design import Design
-from herdsight.training.detector.necks import STRIDES, Neck
+from herdsight.training.detector.necks import LIGHT, STRIDES, Neck
 from herdsight.training.export import detection_rows
 
 ROWS = 1000  # the most that a model returns
-ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {"light": partial(nn.ReLU, inplace=True), "pan": nn.SiLU}
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {"pan": nn.SiLU} | dict.fromkeys(
+    LIGHT, partial(nn.ReLU, inplace=True)
+)
 
 
 class Predictions(NamedTuple):
@@ -37,6 +39,7 @@ class Detector(nn.Module):
         self.register_buffer("anchors", torch.tensor(anchors, dtype=torch.float32).view(len(self.strides), -1, 2))
         kit = Kit(ACTIVATIONS.get(design.neck, partial(nn.LeakyReLU, 0.1, inplace=True)), design.width)
         stages = [nn.Sequential(*layers) for layers in backbone_stages(design, kit, pretrained=pretrained)]
+        stages = stages[:-1] if design.neck == "shallow" else stages
         probe, channels = torch.zeros(1, 3, 64, 64), []
         for stage in stages:
             probe = stage.eval()(probe)

@@ -32,6 +32,7 @@ BLOCKS = 4
 BATCH_PIXELS = 2_400_000 if loop.DEVICE.type == "cuda" else 440_000
 # Pixels: the side that the smallest tenth of the animals should keep. Where a head is, or a marking, takes more.
 SMALL_BOX, DETAILED_BOX = 24, 56
+SHALLOW_BOX = 48  # pixels: where nearly all animals are smaller, the last stage would cost much and add nothing
 RATE, BACKBONE_RATE, ADAM_RATE = 0.03, 0.008, 0.004
 
 
@@ -53,8 +54,8 @@ def input_size(pictures: Sequence[Picture], small_box: int) -> tuple[int, int]:
     """The pictures' usual shape, as small as their small animals allow."""
     shares = np.concatenate([np.sqrt(areas(picture.boxes)) / max(picture.size) for picture in pictures])
     usual = np.median([picture.size for picture in pictures], axis=0)
-    long_side = min(np.clip(small_box / np.percentile(shares, 10), 384, 960), usual.max())
-    long_side = 32 * max(2, round(long_side / 32))
+    wanted = np.clip(small_box / np.percentile(shares, 10), 384, 960)
+    long_side = 32 * max(2, min(round(wanted / 32), int(usual.max() // 32)))  # enlarging would show nothing new
     width, height = (32 * max(2, math.ceil(side * long_side / usual.max() / 32 - 0.01)) for side in usual)
     return width, height
 
@@ -90,6 +91,8 @@ class Trainee:
         small_box = SMALL_BOX if facts.get("label_kind", "species") == "species" else DETAILED_BOX
         width, height = size = design.size or input_size(learning, small_box)
         sizes = Crops(learning, size, design.augmentation, seed).box_sizes
+        if design.neck == "light" and np.percentile(sizes.prod(axis=1), 99) < SHALLOW_BOX**2:
+            design = design.model_copy(update={"neck": "shallow"})
         torch.manual_seed(seed)
         network = Detector(design, len(data.labels), cluster_anchors(sizes, design.anchors * len(STRIDES[design.neck])))
         settings = {"width": width, "height": height, "nms": design.nms, "nms_threshold": design.nms_threshold}
