@@ -63,6 +63,7 @@ class Shrinking:
             narrow = self._copy()
             loss = narrow.losses(seed=1)
             prune_channels(narrow.network, self._plan.channels, (loss(1.0) for _ in range(IMPORTANCE_BATCHES)))
+            narrow.settle()
             self._retrain("channels", narrow, 2)
             if held := self._judge("channels", narrow, narrow.export()[0]):
                 trainee, model = narrow, held

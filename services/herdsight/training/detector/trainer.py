@@ -29,6 +29,7 @@ from herdsight.training.optimizer import Muon
 
 HELD_OUT = 0.08  # of the pictures
 BLOCKS = 4
+SETTLING_BATCHES = 30
 BATCH_PIXELS = 2_400_000 if loop.DEVICE.type == "cuda" else 440_000
 # Pixels: the side that the smallest tenth of the animals should keep. Where a head is, or a marking, takes more.
 SMALL_BOX, DETAILED_BOX = 24, 56
@@ -142,6 +143,18 @@ class Trainee:
     def _size(self) -> tuple[int, int]:
         return self.info.width, self.info.height
 
+    def _start_training(self, seed: int) -> Losses:
+        if self.network.design.pretrained:  # its first layer has nothing to learn, and the largest maps
+            self.network.stages[0].requires_grad_(False)
+        loop.train_mode(self.network)
+        return self.losses(seed)
+
+    def settle(self) -> None:
+        """Renew batch norm's statistics, which no longer fit a network that has lost channels."""
+        loss = self._start_training(seed=0)
+        for _ in range(SETTLING_BATCHES):
+            loss(1.0)
+
     def fit(
         self,
         minutes: float | None,
@@ -154,9 +167,7 @@ class Trainee:
         seed: int = 0,
     ) -> loop.Outcome:
         """Train for a time or for epochs, an epoch being as many pixels as the pictures have. Masked weights stay 0."""
-        if self.network.design.pretrained:  # its first layer has nothing to learn, and the largest maps
-            self.network.stages[0].requires_grad_(False)
-        loss = self.losses(seed)
+        loss = self._start_training(seed)
 
         def mask_gradients(*_: object) -> None:
             for weight, mask in masks:
