@@ -9,6 +9,7 @@ import pytest
 
 from herdsight.boxes import Detections
 from herdsight.client import make_frame
+from herdsight.store.schema import tracklets
 from tests.support.scenes import START, film, grazing, herd_of
 
 
@@ -142,6 +143,14 @@ def test_names_hold_across_cameras_that_run_at_once(barn):
         first, second = threads.map(barn.play, (film(herd_of(0, 1, 2, 3), 20), film(mirrored, 20)), ("east", "west"))
     assert first.animals(-1) == second.animals(-1)
     assert len(barn.animals()) == 4
+
+
+def test_an_animal_that_another_camera_has_only_guessed_is_not_given_to_a_stranger(barn):
+    barn.play(film(herd_of(0), 8), "west")
+    with barn.gateway.store.writing() as db:
+        unsure = {"animal": None, "confidence": 0.4, "settled": False, "exemplar": False}
+        db.execute(tracklets.update().where(tracklets.c.herd == barn.herd).values(unsure))
+    assert sorted(barn.play(film(herd_of(1, 2, 3), 15), "east").animals(-1)) == [2, 3, 4]
 
 
 def test_names_hold_on_another_day(barn):

@@ -18,6 +18,7 @@ from sqlalchemy import (
     false,
     func,
     literal,
+    or_,
     select,
     true,
     union_all,
@@ -37,13 +38,14 @@ Name = str | ColumnElement[str]  # a value, or the parameter that stands for one
 Time = float | ColumnElement[Any]
 
 TRACKLET_BOUND_SECONDS = 2 * LONGEST_SECONDS  # no tracklet is longer, which bounds searches by end time
-_looks = select(tracklets.c.id, tracklets.c.guess, tracklets.c.look, tracklets.c.crop_count, tracklets.c.settled)
+_sure = or_(tracklets.c.exemplar, tracklets.c.confidence >= SURE).label("sure")
+_looks = select(*tracklets.c["id", "guess", "look", "crop_count", "settled"], _sure)
 GUESSED = func.coalesce(tracklets.c.guess, 0) > 0  # a plain comparison would lead to an index of every tracklet
 _looks = _looks.where(tracklets.c.herd == HERD, GUESSED, tracklets.c.crop_count > 0)
 GALLERY = union_all(
     _looks.where(tracklets.c.exemplar == True),  # noqa: E712  (SQLite uses an index only for a comparison)
-    _looks.where(tracklets.c.settled == False, ~tracklets.c.exemplar, tracklets.c.confidence >= SURE),  # noqa: E712
-    select(literal(0), crops.c.animal, crops.c.embedding, literal(2), true()).where(
+    _looks.where(tracklets.c.settled == False, ~tracklets.c.exemplar),  # noqa: E712
+    select(literal(0), crops.c.animal, crops.c.embedding, literal(2), true(), true()).where(
         crops.c.herd == HERD, crops.c.animal > 0
     ),
 )
@@ -79,6 +81,9 @@ def load(db: Connection, herd: str, free: ColumnElement[bool]) -> Evidence:
     # The camera that made an animal defines it. What others have made of it since must not rename it there.
     founded = {row.number for row in members if row.founder in rows and rows[row.founder].guess == row.number}
     seen = [row for row in db.execute(GALLERY, {"herd": herd}) if row.settled or row.guess not in founded]
+    # With no sure look an animal goes by its guesses, or every tracklet would be as likely to be it.
+    known = {row.guess for row in seen if row.sure}
+    seen = [row for row in seen if row.sure or (row.guess not in known and row.id not in rows)]
     seen.sort(key=lambda row: (row.id, row.guess, bytes(row.look)))
     looks = to_vectors([row.look for row in [*seen, *every]])
     gallery = Gallery(column(seen, "id"), column(seen, "guess"), looks[: len(seen)], column(seen, "crop_count"))
