@@ -30,6 +30,8 @@ class Device(StrEnum):
     CPU = auto()
     CUDA = auto()
     TENSORRT = auto()
+    TORCH = auto()
+    TORCH_FP16 = "torch-fp16"
 
 
 PROVIDERS = {
@@ -58,19 +60,25 @@ def speed(files: list[Path]) -> None:
         show(model=path.name, ms=1000 * median, times_as_fast=medians[0] / median)
 
 
-@app.command()
-def batches(file: Path, device: Device = Device.CPU, most: int = 32) -> None:
-    """Images a second by batch size on ONNX Runtime, and whether the answers are FP32's. TensorRT runs in FP16."""
-    model, provider = Model.load(file), PROVIDERS[device]
+def on_device(model: Model, device: Device) -> Callable[[Array], Array]:
+    if device not in PROVIDERS:
+        from loadtest.gpu import on_torch
+
+        return on_torch(model.content, half=device is Device.TORCH_FP16)
+    provider = PROVIDERS[device]
     if provider[0] not in onnxruntime.get_available_providers():
         raise typer.BadParameter("install onnxruntime-gpu in place of onnxruntime", param_hint="--device")
-    session, expected = onnxruntime.InferenceSession(model.content, providers=[provider]), expected_answer(model)
+    session = onnxruntime.InferenceSession(model.content, providers=[provider])
     if session.get_providers()[0] != provider[0]:
         raise typer.BadParameter(f"{provider[0]} did not start", param_hint="--device")
+    return lambda batch: np.asarray(session.run(None, {INPUT: batch})[0])
 
-    def run(batch: Array) -> Array:
-        return np.asarray(session.run(None, {INPUT: batch})[0])
 
+@app.command()
+def batches(file: Path, device: Device = Device.CPU, most: int = 32) -> None:
+    """Images a second by batch size, and whether the answers are FP32's. TensorRT runs in FP16."""
+    model = Model.load(file)
+    run, expected = on_device(model, device), expected_answer(model)
     for size in 2 ** np.arange(most.bit_length()):
         batch = known_input(model.info).repeat(size, axis=0)
         right = agrees(model.info, run(batch)[-1:], expected)

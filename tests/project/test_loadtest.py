@@ -10,8 +10,9 @@ from loadtest import models
 from loadtest.cameras import Load, most_that_hold
 from loadtest.clips import CODECS, encode, there_and_back
 from loadtest.servers import Server
-from tests.platform.small_models import blind_detector, colour_embedder
+from tests.platform.small_models import blind_detector
 from tests.support.scenes import open_barn
+from tests.support.tiny_detector import tiny_detector
 
 
 @pytest.fixture(scope="module")
@@ -34,8 +35,8 @@ def test_the_search_finds_the_most_cameras_that_hold():
     assert [most_that_hold(lambda count, most=most: count <= most, 4) for most in (0, 3, 4, 23)] == [0, 3, 4, 23]
 
 
-def test_the_model_benchmark_runs_each_batch_size(tmp_path, capsys):
-    colour_embedder().save(tmp_path / "model.onnx")
-    models.batches(tmp_path / "model.onnx", most=4)
+@pytest.mark.parametrize("device", [models.Device.CPU, models.Device.TORCH, models.Device.TORCH_FP16])
+def test_the_model_benchmark_runs_each_batch_size(device, capsys):
+    models.batches(tiny_detector(), device, most=4)
     rows = list(map(json.loads, capsys.readouterr().out.splitlines()))
     assert [(row["batch"], row["agrees_with_fp32"]) for row in rows] == [(1, True), (2, True), (4, True)]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import (
     ColumnElement,
+    CompoundSelect,
     Connection,
     Double,
     Row,
@@ -42,7 +43,7 @@ _sure = or_(tracklets.c.exemplar, tracklets.c.confidence >= SURE).label("sure")
 _looks = select(*tracklets.c["id", "guess", "look", "crop_count", "settled"], _sure)
 GUESSED = func.coalesce(tracklets.c.guess, 0) > 0  # a plain comparison would lead to an index of every tracklet
 _looks = _looks.where(tracklets.c.herd == HERD, GUESSED, tracklets.c.crop_count > 0)
-GALLERY = union_all(
+GALLERY: CompoundSelect[Any] = union_all(
     _looks.where(tracklets.c.exemplar == True),  # noqa: E712  (SQLite uses an index only for a comparison)
     _looks.where(tracklets.c.settled == False, ~tracklets.c.exemplar),  # noqa: E712
     select(literal(0), crops.c.animal, crops.c.embedding, literal(2), true(), true()).where(
