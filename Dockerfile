@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 
 # Self-training needs torch. Point this at PyTorch's index of CPU builds for an image several GB smaller.
 ARG TORCH_INDEX=""

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file <.python-version)
 OUT ?= out
 BIN := $(CURDIR)/.venv/bin
 
@@ -7,8 +7,8 @@ BIN := $(CURDIR)/.venv/bin
 install: .venv/installed
 
 # TrackEval brings OpenCV's desktop build, which overwrites the headless one and needs a display's libraries.
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --upgrade pip
 	$(BIN)/pip install --quiet --no-compile --editable '.[train]' --group dev
 	$(BIN)/pip install --quiet --no-deps --force-reinstall opencv-python-headless
@@ -24,11 +24,12 @@ endif
 tools: .tools/installed
 
 .tools/installed: scripts/install-tools
-	PYTHON=$(PYTHON) scripts/install-tools
+	scripts/install-tools
 	touch $@
 
+# BoxMOT ends at Python 3.13.
 peers:
-	$(PYTHON) -m venv .tools/peers
+	micromamba create --yes --quiet --prefix $(CURDIR)/.tools/peers --channel conda-forge python=3.13 pip
 	.tools/peers/bin/pip install --quiet --requirement loadtest/peers/requirements.txt
 
 test: install tools

@@ -22,7 +22,7 @@ from loadtest.figures import show
 from loadtest.servers import Server, serve
 from loadtest.streams import HERD, stream
 
-Figures = dict[str, float]
+type Figures = dict[str, float]
 
 
 @dataclass

@@ -15,7 +15,7 @@ from herdsight.v1.gateway_pb2_grpc import GatewayServiceStub
 
 HERD = "loadtest"
 LONG_AGO = 1_700_000_000.0
-Timed = Iterable[tuple[float, pb.Frame]]
+type Timed = Iterable[tuple[float, pb.Frame]]
 
 
 async def stream(address: str, start: pb.StreamStart, frames: Timed, note: Callable[[pb.FrameResult], object]) -> None:

@@ -5,11 +5,9 @@ import threading
 from collections.abc import Awaitable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from functools import cache
-from typing import TypeVar
 
 import uvloop
 
-Result = TypeVar("Result")
 _starting = threading.Lock()
 
 
@@ -20,7 +18,7 @@ def _loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def run(work: Awaitable[Result]) -> Result:
+def run[Result](work: Awaitable[Result]) -> Result:
     """Wait for work on the loop. Ctrl-C cancels it."""
 
     async def awaiting() -> Result:
@@ -35,7 +33,7 @@ def run(work: Awaitable[Result]) -> Result:
 
 
 @contextmanager
-def entered(manager: AbstractAsyncContextManager[Result]) -> Iterator[Result]:
+def entered[Result](manager: AbstractAsyncContextManager[Result]) -> Iterator[Result]:
     value = run(manager.__aenter__())
     try:
         yield value

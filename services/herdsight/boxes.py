@@ -20,7 +20,7 @@ class Detections:
     variances: Array  # n × 4: of centre x, centre y, width and height, in pixels²; 0 where unknown
 
     @classmethod
-    def plain(cls, boxes: Boxes, scores: Array) -> "Detections":
+    def plain(cls, boxes: Boxes, scores: Array) -> Detections:
         """Detections of one class, with no variances."""
         boxes = np.asarray(boxes, float).reshape(-1, 4)
         return cls(boxes, np.asarray(scores, float), np.zeros(len(boxes), int), np.zeros_like(boxes))
@@ -28,7 +28,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.boxes)
 
-    def __getitem__(self, rows: Array | slice | list[int]) -> "Detections":
+    def __getitem__(self, rows: Array | slice | list[int]) -> Detections:
         return Detections(self.boxes[rows], self.scores[rows], self.classes[rows], self.variances[rows])
 
 

@@ -88,7 +88,7 @@ class AsyncClient:
 
     async def stream(
         self, start: StreamStart, frames: Iterable[Frame] | AsyncIterable[Frame]
-    ) -> AsyncGenerator[StreamFramesResponse, None]:
+    ) -> AsyncGenerator[StreamFramesResponse]:
         """Send frames, and yield the responses: one result for each frame, however often it had to be sent.
 
         A plain iterable is read on a thread, so it may block. If it fails, the frames before are finished first.
@@ -121,7 +121,7 @@ class AsyncClient:
         finally:
             filling.cancel()
 
-    async def _connection(self, start: StreamStart, outbox: "_Outbox") -> AsyncGenerator[StreamFramesResponse, None]:
+    async def _connection(self, start: StreamStart, outbox: _Outbox) -> AsyncGenerator[StreamFramesResponse]:
         call: Any = self.gateway.StreamFrames()
         sending: asyncio.Task[None] | None = None
 
@@ -286,7 +286,7 @@ class Client:
         background.run(self._client.__aexit__())
         self.channel.close()
 
-    def stream(self, start: StreamStart, frames: Iterable[Frame]) -> Generator[StreamFramesResponse, None, None]:
+    def stream(self, start: StreamStart, frames: Iterable[Frame]) -> Generator[StreamFramesResponse]:
         """See AsyncClient.stream."""
         responses = self._client.stream(start, frames)
         try:

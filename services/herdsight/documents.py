@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Hashable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
@@ -48,10 +48,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-Document = TypeVar("Document", bound=Section)
-
-
-def load_document(path: Path, model: type[Document]) -> Document:
+def load_document[Document: Section](path: Path, model: type[Document]) -> Document:
     """Errors name the place and never quote a value, which may hold a password."""
     try:
         return model.model_validate(yaml.load(path.read_bytes(), _Loader), context=path.parent)

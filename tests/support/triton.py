@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import sysconfig
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from tests.support.processes import free_address, running, wait_until
 
 def triton_program(backends):
     """Lay out the backends in a folder. Returns the start of the server's command line, and its environment."""
-    packages = next((TOOLS / "triton").glob("lib/python*/site-packages"), None) or missing("Triton: run `make tools`")
+    packages = next(TOOLS.glob("triton/lib/python3.??/site-packages"), None) or missing("Triton: run `make tools`")
     server = packages / "pytriton/tritonserver"
     if not backends.exists():
         shutil.copytree(server / "backends", backends)
@@ -25,7 +24,7 @@ def triton_program(backends):
         shutil.copy(Path(__file__).with_name("triton_backend.py"), backends / "onnxruntime/model.py")
     environment = {
         "PATH": f"{TOOLS / 'triton/bin'}:/usr/bin:/bin",
-        "LD_LIBRARY_PATH": f"{sysconfig.get_config_var('LIBDIR')}:{packages / 'nvidia_pytriton.libs'}",
+        "LD_LIBRARY_PATH": f"{TOOLS / 'triton/lib'}:{packages / 'nvidia_pytriton.libs'}",
     }
     unused = (f"--allow-{part}=false" for part in ("sagemaker", "vertex-ai", "gpu-metrics"))
     return [str(server / "bin/tritonserver"), f"--backend-directory={backends}", *unused], environment

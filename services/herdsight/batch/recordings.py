@@ -23,7 +23,7 @@ from herdsight.video.files import open_video, read_video, stated_rate
 from herdsight.video.packets import CODEC_NUMBERS, Packer
 from herdsight.video.rtsp import read_camera, without_secrets
 
-Shot = tuple[int, float, Frame]  # its number in the recording, from 1; its seconds from the start; its content
+type Shot = tuple[int, float, Frame]  # its number in the recording, from 1; its seconds from the start; its content
 GIVE_UP_SECONDS = 30.0  # after losing a camera
 
 
@@ -134,8 +134,8 @@ class VideoFile:
 
 
 def whole_packets(
-    container: "av.container.InputContainer", stream: av.VideoStream
-) -> Iterator["av.Packet[av.VideoStream]"]:
+    container: av.container.InputContainer, stream: av.VideoStream
+) -> Iterator[av.Packet[av.VideoStream]]:
     """Up to the file's end, or to the place where it was cut."""
     try:
         yield from (packet for packet in container.demux(stream) if packet.size)

@@ -44,7 +44,7 @@ def restore(
         print(f"Restored herd {backup.restore(store, file, replace=replace)!r}")
 
 
-def open_store(database: str | None, state: Path | None) -> "Store":
+def open_store(database: str | None, state: Path | None) -> Store:
     from herdsight.store.database import Store, state_url
 
     if bool(state) == bool(database):

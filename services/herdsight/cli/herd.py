@@ -42,7 +42,7 @@ def report(response: Any) -> None:
     print(f"{response.correction.description} (correction {response.correction.id}).")
 
 
-def number_of(client: "Client", herd: str, animal: str) -> int:
+def number_of(client: Client, herd: str, animal: str) -> int:
     """A plain number that is one animal's number and another's tag is refused, not guessed at."""
     import unicodedata
 

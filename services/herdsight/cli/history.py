@@ -126,7 +126,7 @@ def _check_config(config: Path | None, server: str | None) -> None:
         raise HerdsightError("with --server, the server's settings hold: drop --config")
 
 
-def _history(reader: "Reader", since: str | None, until: str | None) -> "GetHistoryResponse":
+def _history(reader: Reader, since: str | None, until: str | None) -> GetHistoryResponse:
     from zoneinfo import ZoneInfo
 
     from herdsight.behaviour.days import date_of, midnight

@@ -21,7 +21,7 @@ Config = Annotated[Path | None, Option(metavar="FILE", help="Herd and camera set
 @contextmanager
 def reach(
     state: Path | None, server: str | None, config: Path | None = None, *, creating: bool = False
-) -> Iterator["Client"]:
+) -> Iterator[Client]:
     from herdsight.client import Client
 
     if bool(state) == bool(server):

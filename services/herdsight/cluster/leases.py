@@ -21,7 +21,7 @@ from herdsight.errors import HerdsightError, Reason
 LEASE_SECONDS = 6
 GROUP, CAMERA = "herdsight/group", "herdsight/camera"  # a label, and an annotation
 
-Lease = dict[str, Any]
+type Lease = dict[str, Any]
 
 
 class Leases:

@@ -10,7 +10,7 @@ from kubernetes import client
 from herdsight.cluster.api import FAULTS, Cluster, explain
 from herdsight.errors import HerdsightError
 
-Values = Mapping[str, bytes]
+type Values = Mapping[str, bytes]
 SECONDS = 30
 
 

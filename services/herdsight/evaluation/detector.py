@@ -40,10 +40,10 @@ class Result:
                 taken[row], overlaps[:, best] = best, 0
         return taken
 
-    def above(self, threshold: float) -> "Result":
+    def above(self, threshold: float) -> Result:
         return Result(self.picture, self.found[self.found.scores >= threshold])
 
-    def of_class(self, index: int) -> "Result":
+    def of_class(self, index: int) -> Result:
         rows = self.picture.classes == index
         picture = replace(self.picture, boxes=self.picture.boxes[rows], classes=self.picture.classes[rows])
         return Result(picture, self.found[self.found.classes == index])
@@ -57,7 +57,7 @@ def detect(run: Callable[[Array], Array], info: ModelInfo, pictures: Sequence[Pi
     """Run a model exactly as the detection service does. Classes keep the model's numbers."""
     framings = (Framing(read_image(picture.path), info) for picture in pictures)
     found = (framing.detections(run(framing.pixels[None])[0], LEAST_SCORE) for framing in framings)
-    return list(map(Result, pictures, found))
+    return list(map(Result, pictures, found, strict=True))
 
 
 def detect_set(run: Callable[[Array], Array], info: ModelInfo, data: PictureSet) -> tuple[list[Result], Sequence[str]]:

@@ -135,7 +135,7 @@ def coco_labels(image: CocoImage, names: dict[object, str], size: tuple[int, int
     for place, category, bbox in image.annotations:
         try:
             left, top, width, height = np.array(bbox, float).reshape(4)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             problems.append(f"{place}: bbox is not four numbers")
             continue
         if category in names:

@@ -12,7 +12,7 @@ from herdsight.boxes import iou
 from herdsight.errors import HerdsightError
 from herdsight.mot import FRAME, ID, corners, read_mot
 
-Frames = list[tuple[Array, Array]]  # the true rows and the result's, for each frame that has true rows
+type Frames = list[tuple[Array, Array]]  # the true rows and the result's, for each frame that has true rows
 
 
 def score_tracks(pairs: Sequence[tuple[Path, Path]], *, one_herd: bool) -> dict[str, float]:

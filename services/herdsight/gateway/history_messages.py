@@ -17,8 +17,8 @@ from herdsight.store.animals import display_name
 from herdsight.store.history_rebuild import FAR
 from herdsight.v1 import history_pb2 as pb
 
-Names = Mapping[int, Row[Any]]
-Columns = Mapping[Any, Any]  # a row's, or an event's content
+type Names = Mapping[int, Row[Any]]
+type Columns = Mapping[Any, Any]  # a row's, or an event's content
 
 JUDGED_TOGETHER = ("feeding", "waiting", "roaming"), ("lying", "standing")
 ZONES = {kind: activity.name.lower() for kind, activity in activities.ZONES.items()}
@@ -34,7 +34,7 @@ def to_period(period: pb.Period, zone: tzinfo) -> tuple[float, float]:
         try:
             day = date.fromisoformat(period.date)
             return midnight(day, zone), midnight(day + timedelta(days=1), zone)
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise HerdsightError(f"{period.date!r} is not a date such as 2027-01-31") from None
     if end < start:
         raise HerdsightError("the period ends before it starts")

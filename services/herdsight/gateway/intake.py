@@ -31,7 +31,7 @@ class Job:
     """A frame on its way to its result."""
 
     number: int
-    status: "pb.FrameStatus.ValueType" = pb.FRAME_STATUS_TRACKED
+    status: pb.FrameStatus.ValueType = pb.FRAME_STATUS_TRACKED
     time: float | None = None
     clock: Clock | None = None  # as it was just after this frame
     error: HerdsightError | None = None

@@ -28,8 +28,8 @@ LEAST_FRAMES, FRAMES_A_BOX, LONGEST_SECONDS = 4, 0.4, 15.0  # between rounds
 CROPS_SECONDS = 15.0
 ROUND_SECONDS = 0.35  # a complete stream waits for a round's answer this long after it began
 
-Send = Callable[[pb.StreamFramesResponse], Awaitable[None]]
-News = tuple[list[Row[Any]], int]
+type Send = Callable[[pb.StreamFramesResponse], Awaitable[None]]
+type News = tuple[list[Row[Any]], int]
 
 
 class Keeper:

@@ -11,7 +11,7 @@ from sqlalchemy import Row
 from herdsight.store import paths
 from herdsight.store.streams import Batch
 
-Sample = tuple[float, Sequence[float], str, str]  # time, box, label, posture
+type Sample = tuple[float, Sequence[float], str, str]  # time, box, label, posture
 LEAST_VOTES, LEAST_SHARE = 3, 0.7  # for a detector's class to say which individual a tracklet is
 
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from herdsight.v1.common_pb2 import Image
 from herdsight.v1.models_pb2 import GetModelRequest, LoadModelRequest, Model, UnloadModelRequest
 from herdsight.v1.reid_pb2 import EmbedRequest
 
-Result = TypeVar("Result")
 TRUST_SECONDS = 10.0  # a served name can come to mean another file
 CROPS_A_CALL = 128
 
@@ -39,7 +38,7 @@ class NamedModels:
                     self._known[name] = await self._ask(name)
         return self._known[name][0]
 
-    async def using(self, name: str, call: Callable[[Model], Awaitable[Result]]) -> Result:
+    async def using[Result](self, name: str, call: Callable[[Model], Awaitable[Result]]) -> Result:
         try:
             return await call(await self.describe(name))
         except HerdsightError as error:

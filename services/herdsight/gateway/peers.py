@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 
@@ -12,8 +12,6 @@ from herdsight.errors import HerdsightError, Reason
 from herdsight.serving.channels import CALL_SECONDS, LOAD_SECONDS
 from herdsight.serving.status import from_rpc_error
 from herdsight.v1.tracking_pb2 import TrackingFrame, TrackingStart, TrackRequest, TrackResponse
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class Remote:
             call.cancel()
 
 
-async def patiently(seconds: float, attempt: Callable[[], Awaitable[Result]]) -> Result:
+async def patiently[Result](seconds: float, attempt: Callable[[], Awaitable[Result]]) -> Result:
     """Try again, for a while, as long as a retry can help."""
     deadline, pause = time.monotonic() + seconds, 0.05
     while True:
@@ -115,7 +113,7 @@ class TrackingLink:
         try:
             async with asyncio.timeout(CALL_SECONDS):
                 response: TrackResponse = await anext(self._responses)
-        except (TimeoutError, StopAsyncIteration):
+        except TimeoutError, StopAsyncIteration:
             raise HerdsightError("the tracking service did not answer", Reason.UNAVAILABLE) from None
         return response
 

@@ -36,7 +36,7 @@ class Stream:
         )
         self._between_frames = asyncio.Lock()
 
-    async def responses(self, frames: AsyncIterator[pb.Frame]) -> AsyncGenerator[pb.StreamFramesResponse, None]:
+    async def responses(self, frames: AsyncIterator[pb.Frame]) -> AsyncGenerator[pb.StreamFramesResponse]:
         working = asyncio.create_task(self._work(frames))
         working.add_done_callback(
             lambda _: None if self._out.full() else self._out.put_nowait(None)

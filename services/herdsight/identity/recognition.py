@@ -32,7 +32,7 @@ def recognise(decided: Assignment, tracklets: Tracklets, gallery: Gallery, herd:
         part, seen = free[rows], known.any(axis=1)
         now = summed_looks(part.gallery, numbers)
         asked = seen & now.any(axis=1) & ~np.isin(numbers, vouched_for(part, fixed))
-        everyone = herd.size is not None and (seen & present).sum() >= herd.size
+        everyone = herd.size is not None and int((seen & present).sum()) >= herd.size
         chances = _chances(now[seen], known[seen], herd.threshold, everyone)
         doubted = rows[np.isin(part.animals, numbers[asked])]
         confidences[doubted] *= chances[np.searchsorted(numbers[seen], free.animals[doubted])]

@@ -59,7 +59,7 @@ class Model:
     content: bytes = field(repr=False)
 
     @classmethod
-    def describe(cls, graph: onnx.ModelProto, info: ModelInfo) -> "Model":
+    def describe(cls, graph: onnx.ModelProto, info: ModelInfo) -> Model:
         """Put `info` into a graph, adding the output's shape and, unless it has one, the id."""
         del graph.metadata_props[:]
         shape = tuple(dim.dim_value for dim in graph.graph.output[0].type.tensor_type.shape.dim[1:])
@@ -69,11 +69,11 @@ class Model:
         return cls(info, graph.SerializeToString())
 
     @classmethod
-    def parse(cls, content: bytes, name: str = "the model") -> "Model":
+    def parse(cls, content: bytes, name: str = "the model") -> Model:
         try:
             metadata = {entry.key: entry.value for entry in onnx.load_from_string(content).metadata_props}
             info = ModelInfo.model_validate_json(metadata[METADATA_KEY])
-        except (DecodeError, KeyError, ValidationError):
+        except DecodeError, KeyError, ValidationError:
             raise HerdsightError(
                 f"{name} is not a Herdsight model; `herdsight models import` converts others"
             ) from None
@@ -82,7 +82,7 @@ class Model:
         return cls(info, content)
 
     @classmethod
-    def load(cls, path: Path, kind: Kind | None = None) -> "Model":
+    def load(cls, path: Path, kind: Kind | None = None) -> Model:
         model = cls.parse(path.read_bytes(), str(path))
         if kind and model.info.kind != kind:
             raise HerdsightError(f"{path} is the wrong kind of model: {model.info.kind}, not {kind}")

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 import numpy as np
@@ -26,8 +26,6 @@ LOADED_PREFIX = "id-"
 INFO_SECONDS = 10.0  # how long a description is trusted, since a name can come to mean another file
 TOKEN_HEADER = "triton-grpc-protocol-token"  # tritonserver --grpc-restricted-protocol=PROTOCOLS:token=TOKEN
 AWAY = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED
-
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True)
@@ -155,7 +153,7 @@ class TritonBackend:
         self._replicas = {each: self._replicas.get(each) or Replica(self._address, each) for each in channels}
         return list(self._replicas.values())
 
-    async def _on_one(self, model: str, work: Callable[[Replica, Served], Awaitable[Answer]]) -> Answer:
+    async def _on_one[Answer](self, model: str, work: Callable[[Replica, Served], Awaitable[Answer]]) -> Answer:
         """Work on the next replica, or on a later one if that is away, full, or lacks a model of the repository.
 
         A replica that lacks a loaded model fails the call, so that the caller loads it again.

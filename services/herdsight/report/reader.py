@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 
@@ -16,8 +16,6 @@ from herdsight.v1.history_pb2_grpc import HistoryServiceStub
 
 PAGE = 1000
 TRIES, PAUSE_SECONDS = 6, 0.5  # for a token that is at its limit of calls, or a gateway that restarts
-
-Response = TypeVar("Response")
 
 
 class Reader:
@@ -80,7 +78,7 @@ class Reader:
                     raise
             time.sleep(PAUSE_SECONDS)
 
-    def _pages(
+    def _pages[Response](
         self, method: Callable[..., Response], kind: Any, period: pb.Period, **fields: Any
     ) -> Iterator[Response]:
         animals = () if self._animals is None else sorted(self._animals) or [0]  # no animal has the number 0
@@ -93,7 +91,7 @@ class Reader:
             request.page_token = page.next_page_token
 
 
-def _call(method: Callable[..., Response], request: Any) -> Response:
+def _call[Response](method: Callable[..., Response], request: Any) -> Response:
     tries = 0
     while True:
         try:

@@ -15,7 +15,7 @@ from herdsight.messages import to_seconds
 from herdsight.report.reader import Reader
 from herdsight.v1 import history_pb2 as pb
 
-Row = Mapping[str, str | float | None]
+type Row = Mapping[str, str | float | None]
 
 ANIMAL = "animal", "name", "tag"
 BUDGET = (

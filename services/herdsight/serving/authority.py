@@ -49,7 +49,7 @@ def first_name(file: Path) -> str:
     """A name that a certificate is good for."""
     try:
         return str(names_in(file.read_bytes())[0].value).replace("*", "any")
-    except (ValueError, IndexError, x509.ExtensionNotFound):
+    except ValueError, IndexError, x509.ExtensionNotFound:
         raise HerdsightError(f"{file} is not a PEM certificate that names a host") from None
 
 

@@ -117,7 +117,7 @@ class Call:
 async def watched(method: str, context: Any) -> AsyncIterator[None]:
     try:
         yield
-    except (asyncio.CancelledError, GeneratorExit):
+    except asyncio.CancelledError, GeneratorExit:
         CALLS.labels(method, "CANCELLED").inc()
         raise
     except Exception as error:

@@ -10,7 +10,7 @@ import grpc
 
 from herdsight.errors import HerdsightError, Reason
 
-Metadata = tuple[tuple[str, str], ...]
+type Metadata = tuple[tuple[str, str], ...]
 
 LINGER_SECONDS = 90.0  # how long calls to a replica that has left may go on
 FIRST_LIST_SECONDS = 10.0

@@ -143,7 +143,7 @@ def serve_metrics(address: str) -> int:
     host, _, port = address.rpartition(":")
     try:
         return start_http_server(int(port), host.strip("[]"))[0].server_port
-    except (OSError, ValueError, OverflowError):
+    except OSError, ValueError, OverflowError:
         raise HerdsightError(f"cannot serve metrics on {address}: give a free HOST:PORT of this machine") from None
 
 

@@ -30,7 +30,7 @@ class Certificate:
                 if (self.key.read_bytes(), self.chain.read_bytes()) == last:
                     return None
                 last = self._read()
-            except (HerdsightError, OSError):
+            except HerdsightError, OSError:
                 return None
             return grpc.ssl_server_certificate_configuration([last])
 

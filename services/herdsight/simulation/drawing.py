@@ -14,7 +14,7 @@ DARKS = (28, 26, 26), (30, 45, 85), (40, 70, 135), (60, 60, 66)
 MUZZLE = 165, 160, 225
 
 # Ellipses as centre x, centre y, half length, half width and angle: the body's first, then the head and the muzzle.
-Ellipses = list[tuple[float, float, float, float, float]]
+type Ellipses = list[tuple[float, float, float, float, float]]
 _UPRIGHT: Ellipses = [(-0.28, 0, 0.78, 0.34, 0), (-0.66, 0, 0.38, 0.36, 0), (0.48, 0, 0.3, 0.17, 0)]
 _HEAD_UP = [*_UPRIGHT, (0.66, 0, 0.07, 0.35, 0), (0.8, 0, 0.25, 0.17, 0), (0.98, 0, 0.08, 0.12, 0)]
 SHAPES: dict[Activity, Ellipses] = {

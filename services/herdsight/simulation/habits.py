@@ -13,7 +13,7 @@ STEP = 0.2  # seconds; the same at any frame rate, so the truth is too
 TURN_RATE = 1.6  # radians a second
 ELBOW_ROOM = 2.0  # metres within which a walker steers round another animal
 
-Steps = Iterator[None]
+type Steps = Iterator[None]
 
 
 class Activity(IntEnum):
@@ -26,7 +26,7 @@ class Activity(IntEnum):
 class Animal:
     """One animal, which `next(animal.life)` moves on by a step. Places are complex numbers, in metres."""
 
-    def __init__(self, layout: Layout, herd: list["Animal"], random: np.random.Generator, pace: float) -> None:
+    def __init__(self, layout: Layout, herd: list[Animal], random: np.random.Generator, pace: float) -> None:
         self._layout, self._herd, self._random, self._pace = layout, herd, random, pace
         self._speed = random.uniform(0.55, 0.95)
         self._placed = False

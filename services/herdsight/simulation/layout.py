@@ -20,7 +20,7 @@ class Layout:
     height: float
 
     @classmethod
-    def for_herd(cls, animals: int, aspect: float) -> "Layout":
+    def for_herd(cls, animals: int, aspect: float) -> Layout:
         """About 16 m² of view for each animal, and never too small for the trough and the gate."""
         height = max((16 * animals / aspect) ** 0.5, 8.0, 12.0 / aspect)
         return cls(height * aspect, height)

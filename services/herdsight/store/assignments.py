@@ -19,7 +19,7 @@ from herdsight.store.schema import STREAM_SPAN, tracklets
 WINDOW_SECONDS = 90.0  # for how long after its end live assignment may revise a tracklet
 WINDOW_TRACKLETS = 100
 
-Decide = Callable[[Evidence], Assignment]
+type Decide = Callable[[Evidence], Assignment]
 
 
 def one_camera(found: Evidence) -> Assignment:

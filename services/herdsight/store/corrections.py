@@ -16,8 +16,8 @@ from herdsight.store.journal import Journal
 from herdsight.store.schema import crops, tags, tracklets
 from herdsight.store.tracklets import find
 
-Done = tuple[str, int]
-Photos = Sequence[Mapping[str, Any]]  # rows of crops
+type Done = tuple[str, int]
+type Photos = Sequence[Mapping[str, Any]]  # rows of crops
 
 RECOGNISED = 0.9  # the confidence at which enrolled photos are taken for an animal that has no name or tag yet
 TOGETHER_SECONDS = 10.0  # two boxes on one animal can overlap for this long; two animals seen for longer are two

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import copy_context
 from functools import cache
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from typing import Any, Concatenate, cast
 
 from alembic import command
 from alembic.config import Config
@@ -23,8 +23,6 @@ FILE = "herd.db"
 THREADS = 8
 MIGRATION_LOCK = 0x48455244
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 _migrating = threading.Lock()  # Alembic keeps its context in a global
 
 
@@ -45,7 +43,7 @@ class Store:
     def __init__(self, url: str | URL) -> None:
         try:
             url = make_url(url)
-        except (ArgumentError, ValueError):
+        except ArgumentError, ValueError:
             raise HerdsightError("the database URL must look like postgresql://USER:PASSWORD@HOST/NAME") from None
         self._sqlite = url.get_backend_name() == "sqlite"
         self._name = url.database if self._sqlite else f"{url.host}/{url.database}"
@@ -98,11 +96,11 @@ class Store:
         with self._writer, self._transaction("BEGIN IMMEDIATE", "READ COMMITTED") as connection:
             yield connection
 
-    async def run(self, work: Callable[..., Result], *args: object) -> Result:
+    async def run[Result](self, work: Callable[..., Result], *args: object) -> Result:
         """Work that may wait for the database has threads of its own, so that decoding never queues behind it."""
         return await asyncio.get_running_loop().run_in_executor(self._threads, copy_context().run, work, *args)
 
-    async def read(
+    async def read[**Arguments, Result](
         self,
         query: Callable[Concatenate[Connection, Arguments], Result],
         *args: Arguments.args,
@@ -110,7 +108,7 @@ class Store:
     ) -> Result:
         return await self.run(_within, self.reading(), lambda db: query(db, *args, **kwargs))
 
-    async def write(
+    async def write[**Arguments, Result](
         self,
         change: Callable[Concatenate[Connection, Arguments], Result],
         *args: Arguments.args,
@@ -123,7 +121,7 @@ class Store:
         self.engine.dispose()
 
 
-def _within(transaction: AbstractContextManager[Connection], work: Callable[[Connection], Result]) -> Result:
+def _within[Result](transaction: AbstractContextManager[Connection], work: Callable[[Connection], Result]) -> Result:
     with transaction as connection:
         return work(connection)
 

@@ -35,8 +35,8 @@ from herdsight.store.herds import HERD
 from herdsight.store.schema import animals, crops, tracklets
 from herdsight.tracking.tracker import LONGEST_SECONDS
 
-Name = str | ColumnElement[str]  # a value, or the parameter that stands for one
-Time = float | ColumnElement[Any]
+type Name = str | ColumnElement[str]  # a value, or the parameter that stands for one
+type Time = float | ColumnElement[Any]
 
 TRACKLET_BOUND_SECONDS = 2 * LONGEST_SECONDS  # no tracklet is longer, which bounds searches by end time
 _sure = or_(tracklets.c.exemplar, tracklets.c.confidence >= SURE).label("sure")

@@ -12,8 +12,8 @@ from herdsight.store.database import upsert
 from herdsight.store.evidence import during
 from herdsight.store.schema import corrections, metadata, tracklets
 
-Step = dict[str, Any]
-Placing = tuple[int | None, float, bool]  # a tracklet's animal, confidence, and whether a person said so
+type Step = dict[str, Any]
+type Placing = tuple[int | None, float, bool]  # a tracklet's animal, confidence, and whether a person said so
 
 
 class Journal:

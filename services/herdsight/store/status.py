@@ -9,7 +9,7 @@ from herdsight.store.database import upsert
 from herdsight.store.schema import animals, herds, tracklets
 from herdsight.store.status_schema import camera_statuses
 
-Camera = tuple[str, str]  # its herd and its name
+type Camera = tuple[str, str]  # its herd and its name
 
 
 def exchange(db: Connection, news: Mapping[Camera, Mapping[str, Any]]) -> dict[Camera, Row[Any]]:

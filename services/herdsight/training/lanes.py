@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,10 +16,8 @@ from herdsight.training.loop import DEVICE, autocast
 MOST_LANES = 4
 SMALLEST_PART = 3  # images; batch norm needs a few
 
-Network = TypeVar("Network", bound=nn.Module)
 
-
-class Lanes(Generic[Network]):
+class Lanes[Network: nn.Module]:
     """Gives the outputs and gradients of `forward(network, images)`, except that batch norm sees a part at a time."""
 
     def __init__(self, network: Network, forward: Callable[[Network, Array], Sequence[Tensor]]) -> None:

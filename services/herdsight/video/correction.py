@@ -13,7 +13,7 @@ from herdsight.boxes import Detections, centred
 from herdsight.errors import HerdsightError, Reason
 from herdsight.settings import CameraSettings, Correction, Lens
 
-Size = tuple[int, int]
+type Size = tuple[int, int]
 
 SHARPEN = np.array([[0, -1, 0], [-1, 5, -1], [0, -1, 0]], np.float32)
 _ANGLES = np.linspace(0, math.tau, 16, endpoint=False)

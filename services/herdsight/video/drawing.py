@@ -13,7 +13,7 @@ from herdsight.arrays import Array, Boxes, Image
 from herdsight.behaviour.geometry import beside
 from herdsight.settings import CameraSettings, Line, Point, Zone
 
-Colour = tuple[int, int, int]  # blue, green, red
+type Colour = tuple[int, int, int]  # blue, green, red
 
 GREY: Colour = 170, 170, 170
 WHITE: Colour = 255, 255, 255

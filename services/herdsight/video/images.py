@@ -36,7 +36,7 @@ def read_header(data: bytes) -> tuple[str, int, int]:
             return header.format or "", *(header.size[::-1] if on_its_side else header.size)
     except PIL.Image.DecompressionBombError:
         raise HerdsightError(f"the image is over the limit of {MAX_PIXELS:,} pixels", Reason.TOO_LARGE) from None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise HerdsightError("not a readable JPEG or PNG image", Reason.BAD_FRAME) from None
 
 

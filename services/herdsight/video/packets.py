@@ -17,7 +17,7 @@ class Packer:
         self._filter = None if annex_b else BitStreamFilterContext(f"{name}_mp4toannexb", stream)
         self._parameters = extra if annex_b else b""  # some cameras send these once, not with each keyframe
 
-    def pack(self, packet: "av.Packet[av.VideoStream]") -> VideoPacket:
+    def pack(self, packet: av.Packet[av.VideoStream]) -> VideoPacket:
         """This uses the packet up. A damaged one comes out empty, and so fails as a frame of its own."""
         keyframe = packet.is_keyframe
         try:

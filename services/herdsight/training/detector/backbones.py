@@ -8,7 +8,7 @@ from herdsight.training.detector.blocks import CrossStage, Kit, PyramidPooling, 
 from herdsight.training.detector.design import Design
 from herdsight.training.hub import timm_network
 
-Stages = list[list[nn.Module]]
+type Stages = list[list[nn.Module]]
 
 
 def backbone_stages(design: Design, kit: Kit, *, pretrained: bool) -> Stages:
@@ -63,7 +63,7 @@ def _timm(name: str, pretrained: bool) -> Stages:
                 widens_for_classifier = probe.shape[2] == before[2] == 2 and probe.shape[1] > 4 * before[1]
                 if not widens_for_classifier:
                     stages[(32, 16, 8, 4, 2).index(probe.shape[2])].append(layer)
-    except (RuntimeError, ValueError, TypeError):
+    except RuntimeError, ValueError, TypeError:
         stages = [[]]
     if not all(stages):
         raise HerdsightError(f"backbone {name!r} is not darknet, tiny, csp or a timm ResNet, MobileNet or EfficientNet")

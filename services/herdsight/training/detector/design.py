@@ -52,7 +52,7 @@ class Design(BaseModel):
     def pretrained(self) -> bool:
         return self.backbone not in OWN_BACKBONES
 
-    def unmirrored(self) -> "Design":
+    def unmirrored(self) -> Design:
         """For classes that are individuals: a mirrored coat is another animal's."""
         return self.model_copy(update={"augmentation": self.augmentation.model_copy(update={"mirror": 0.0})})
 

@@ -33,9 +33,9 @@ class Neck(nn.Module):
             layers = _block(kind, kit, inputs, outputs, top=level == len(widths) - 1)
             return nn.Sequential(*layers, Cbam(outputs)) if design.cbam else nn.Sequential(*layers)
 
-        self.reduce = nn.ModuleList(map(kit.conv, widths[1:], passed))
+        self.reduce = nn.ModuleList(map(kit.conv, widths[1:], passed, strict=True))
         joined = [own + above for own, above in zip(inputs, [*passed, 0], strict=True)]
-        self.top_down = nn.ModuleList(map(block, joined, widths, range(len(widths))))
+        self.top_down = nn.ModuleList(map(block, joined, widths, range(len(widths)), strict=True))
         pairs = list(pairwise(widths)) if kind == "pan" else []
         self.shrink = nn.ModuleList(kit.conv(fine, fine, 3, 2) for fine, _ in pairs)
         self.bottom_up = nn.ModuleList(block(fine + coarse // 2, coarse, 0) for fine, coarse in pairs)

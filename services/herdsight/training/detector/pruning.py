@@ -11,7 +11,7 @@ from herdsight.training.detector.blocks import Cbam
 from herdsight.training.detector.network import Detector
 from herdsight.training.optimizer import dense_weights
 
-Masks = list[tuple[Tensor, Tensor]]  # weights, each with which of its values stay
+type Masks = list[tuple[Tensor, Tensor]]  # weights, each with which of its values stay
 
 
 def full_masks(network: Detector) -> Masks:

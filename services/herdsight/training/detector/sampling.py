@@ -39,7 +39,7 @@ class Recording:
     length: int  # frames, as far as they may be used
 
     @classmethod
-    def index(cls, path: Path, until: float | None) -> "Recording":
+    def index(cls, path: Path, until: float | None) -> Recording:
         with open_video(path) as (container, stream):
             fps, keys = stated_rate(stream), [packet.is_keyframe for packet in container.demux(stream) if packet.size]
         length = len(keys) if until is None else min(len(keys), int(until * fps))

@@ -86,7 +86,7 @@ class Trainee:
     held_out: list[Picture]
 
     @classmethod
-    def start(cls, data: PictureSet, design: Design, seed: int = 0, **facts: object) -> "Trainee":
+    def start(cls, data: PictureSet, design: Design, seed: int = 0, **facts: object) -> Trainee:
         """A new detector. `facts` are further fields of its ModelInfo."""
         learning, held_out = hold_out(data.pictures)
         small_box = SMALL_BOX if facts.get("label_kind", "species") == "species" else DETAILED_BOX
@@ -101,7 +101,7 @@ class Trainee:
         return cls(network, info, learning, held_out)
 
     @classmethod
-    def load(cls, model_path: Path, data: PictureSet) -> "Trainee":
+    def load(cls, model_path: Path, data: PictureSet) -> Trainee:
         """A detector that `save` wrote."""
         info, weights = Model.load(model_path, "detector").info, loop.weights_path(model_path)
         if not weights.exists():

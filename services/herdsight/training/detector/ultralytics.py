@@ -49,7 +49,7 @@ def import_ultralytics(path: Path, keep: Sequence[str] = (), **facts: object) ->
             raise HerdsightError(f"{path} is a Herdsight model already")
         names = [str(name) for name in ast.literal_eval(metadata["names"]).values()]
         stated = ast.literal_eval(metadata.get("imgsz", "[640, 640]"))
-    except (DecodeError, KeyError, ValueError, SyntaxError, AttributeError):
+    except DecodeError, KeyError, ValueError, SyntaxError, AttributeError:
         raise HerdsightError(f"{path} is not an ONNX file from Ultralytics' `export format=onnx`") from None
     if metadata.get("task", "detect") not in ("detect", "segment", "pose") or "RT-DETR" in metadata.get(
         "description", ""

@@ -148,7 +148,7 @@ def unpack(weights: bytes) -> Network:
         state = torch.load(io.BytesIO(weights), DEVICE)
         network = Network(Design(**state["design"]), pretrained=False)
         network.load_state_dict(state["network"])
-    except (pickle.UnpicklingError, EOFError, RuntimeError, KeyError, TypeError):
+    except pickle.UnpicklingError, EOFError, RuntimeError, KeyError, TypeError:
         raise HerdsightError(
             "the embedder's trainable weights are damaged, or belong to another kind of model"
         ) from None

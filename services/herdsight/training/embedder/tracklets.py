@@ -92,7 +92,7 @@ def hold_out(crops: Sequence[Sequence[bytes]], apart: Array, animals: Array) -> 
     counts = np.array([len(tracklet) for tracklet in crops])
     usable = (counts >= 3) & apart.any(axis=1)
     lots = np.array([zlib.crc32(tracklet[0]) / 2**32 if tracklet else 1 for tracklet in crops])
-    whole = usable & (animals == 0) & (lots < min(1 / HELD_OUT, MOST_HELD / max(1, usable.sum())))
+    whole = usable & (animals == 0) & (lots < min(1 / HELD_OUT, MOST_HELD / max(1, int(usable.sum()))))
     if whole.sum() >= FEWEST_HELD:
         return np.where(whole, 0, counts)
     ends = spread(np.flatnonzero(usable), MOST_HELD)
