@@ -68,6 +68,23 @@ def test_two_looks_that_take_turns_in_one_view_are_one_animal(other_camera, expe
     assert len(set(found.animals) - {0}) == expected
 
 
+def test_with_no_pixels_an_animal_of_a_full_herd_that_bolts_keeps_its_name():
+    boxes = np.array([[0.0, 0, 80, 80], [900, 900, 80, 80]])
+    scene = replace(
+        visits(4, 1, 2, 0.2)[0],
+        animals=np.array([1, 0]),
+        fixed=np.array([True, False]),
+        crop_counts=np.zeros(2, int),
+        starts=np.array([0, 20.2]),
+        ends=np.array([20.0, 120]),
+        firsts=boxes,
+        lasts=boxes,
+    )
+    found = assign(scene, scene[NONE].gallery, Herd(np.array([1]), np.ones(1, bool), np.full(1, np.inf), 1, 0.6))
+    assert found.animals.tolist() == [1]
+    assert found.confidences[0] >= SURE
+
+
 def test_a_flicker_does_not_take_the_name_of_a_long_tracklet_that_begins_beside_it():
     tracklets, truth = visits(4, 2, 12, 0.2)
     herd = Herd(np.array([1, 2]), np.ones(2, bool), np.full(2, np.inf), 2, 0.6)

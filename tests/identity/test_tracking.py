@@ -41,6 +41,12 @@ def test_a_doubtful_crossing_is_cut():
     assert {1, 2} <= {cut.predecessor for cut in cuts}
 
 
+@pytest.mark.parametrize(("score", "cropped"), [(0.3, {0}), (0.7, set())])
+def test_only_a_sure_box_inside_an_animals_box_stops_its_crops(score, cropped):
+    tracker, boxes = Tracker(), Detections.plain([[0, 0, 200, 80], [120, 5, 195, 75]], [0.9, score])
+    assert {box for step in range(25) for box in tracker.update(step / 5, boxes).embed} == cropped
+
+
 def test_a_checkpoint_goes_on_exactly():
     frames, whole, resumed = list(Pen(seconds=40, pace=4).frames()), Tracker(), Tracker()
     for frame in frames[:100]:

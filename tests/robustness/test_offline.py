@@ -32,13 +32,13 @@ def test_track_serve_and_train_try_no_outside_connection(pen, sets, tmp_path):
     timm_network(EMBEDDER), timm_network(MOBILE), timm_network(PRESETS["default"].backbone)
     script = f"""
         herdsight serve 2>serve.log &
+        trap 'kill $! && wait' EXIT
         herdsight train detector "$SETS/detector" --out own.onnx --minutes 0.01
         herdsight train posture "$SETS/posture" --out posture.onnx --minutes 0.01
         herdsight track "$PEN/video.mp4" --detector "$DETECTOR" --until 8 --no-adapt --out out
         herdsight adapt --state out/state --minutes 0.05
         until grep -q '"serving"' serve.log; do kill -0 $!; sleep 0.2; done
         herdsight track "$PEN/video.mp4" --until 0.1 --server {GATEWAY} --out served
-        kill $! && wait
     """
     places = {"PEN": str(pen), "SETS": str(sets), "DETECTOR": str(tiny_detector())}
     assert addresses_tried(script, tmp_path, **places) == {GATEWAY}

@@ -78,7 +78,7 @@ def assign(tracklets: Tracklets, gallery: Gallery, herd: Herd, *, newcomers: boo
         links=links,
         empty=np.append(empty, np.ones(len(founders), bool)),
         room=room,
-        excess=NOBODY,
+        excess=NOBODY if tracklets.crop_counts.any() else -np.inf,  # only looks can show a stranger
     )
     slots, confidences = search(problem)
     names = np.concatenate([herd.numbers, -1 - np.arange(len(founders)), [0]]).astype(int)

@@ -72,7 +72,7 @@ def forward(problem: Problem) -> list[Step]:
         gains[:, -1] = problem.unknown[row]
         if may_found:
             vacant = empty & (lasts < 0)
-            np.copyto(gains, birth + problem.excess * (births >= problem.room)[:, None], where=vacant)
+            np.copyto(gains, birth + np.where(births >= problem.room, problem.excess, 0)[:, None], where=vacant)
         totals = (gains + scores[:, None]).ravel()
         ways = (totals >= totals.max() - DEPTH).nonzero()[0]
         ways = ways[(-totals[ways]).argsort(kind="stable")[: 4 * WIDTH]]

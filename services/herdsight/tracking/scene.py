@@ -25,7 +25,8 @@ class Scene:
         self.nested: set[int] = set()  # boxes that lie inside another or hold one, and so may show the same animal
         self.extra: set[int] = set()  # those of them that are the less sure of the two
         for one, other in zip(*(side.tolist() for side in (self._nesting >= INSIDE).nonzero()), strict=True):
-            self.nested.add(one)
+            if self.weak[one] or not self.weak[other]:  # or a faint box on its head would leave an animal no crop
+                self.nested.add(one)
             if self.scores[other] > self.scores[one]:
                 self.extra.add(one)
 
