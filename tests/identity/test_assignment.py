@@ -124,6 +124,18 @@ def test_a_large_herd_that_passes_in_single_file_is_not_merged_by_chance_likenes
     assert len(set(zip(found.animals[named], truth[named], strict=True))) == len(set(found.animals[named])) > 70
 
 
+def test_look_alikes_in_a_large_herd_keep_their_own_names():
+    tracklets, truth = visits(8, 120, 3, 0)
+    random = np.random.default_rng(8)
+    coats = unit(unit(random.normal(size=(40, 32))).repeat(3, axis=0) + 0.25 * unit(random.normal(size=(120, 32))))
+    starts = np.ravel([400 * milking + 2.0 * random.permutation(120) for milking in range(3)], order="F")
+    looks = 0.99 * unit(coats[truth] + 0.08 * unit(random.normal(size=(len(truth), 32))))
+    found = regrouped(replace(tracklets, looks=looks, starts=starts, ends=starts + 8))
+    named = found.confidences >= SURE
+    assert named.mean() > 0.95
+    assert len(set(zip(found.animals[named], truth[named], strict=True))) == len(set(found.animals[named])) == 120
+
+
 @pytest.fixture(params=["live", "regrouped", "in one run"])
 def next_day(request):
     def names_on_the_next_day(changed, hinted=()):

@@ -10,6 +10,7 @@ from herdsight.arrays import Array
 from herdsight.identity.evidence import Gallery, unit, weights
 
 MOST_ODDS = 8.0
+SMALL_HERD = 20
 SAMPLE = 200  # looks that are measured for calibration
 # How much an animal's looks that resemble the one in question count above its others. A weak embedder needs that,
 # since it finds each pose of an animal different. A good one is better without, since a mistake would confirm itself.
@@ -19,12 +20,21 @@ TAILS = 8.0
 # What a prior is worth, in measurements. Those of one animal rest on the very assignments that they are to judge.
 OTHER_PRIOR_COUNT, SAME_PRIOR_COUNT = 3.0, 16.0
 PRIOR_SPREAD, LEAST_SPREAD = 0.4, 0.1
+RETURN_SPREADS = 3.0
+CEILING = 1.005  # of similarity
 GRID = np.linspace(-5.5, 0.8, 128)
 
 
 def distance(similarity: Array | float) -> Array:
     """A scale on which both kinds of pair spread about evenly around their middle."""
-    return np.asarray(np.log(np.maximum(1.005 - similarity, 0.005)))
+    return np.asarray(np.log(np.maximum(CEILING - similarity, CEILING - 1)))
+
+
+def likeness_on_return(looks: Array, apart: Array) -> float:
+    """The similarity that nearly every look reaches with the nearest of those that are `apart` from it."""
+    nearest = np.max(unit(looks) @ unit(looks).T, axis=1, where=apart, initial=-1)
+    middle, spread = fit(distance(nearest), 0, OTHER_PRIOR_COUNT)
+    return float(CEILING - np.exp(middle + RETURN_SPREADS * spread))
 
 
 class Appearance:
@@ -48,15 +58,20 @@ class Appearance:
         evidence for the other.
         """
         ignored = None if together is None else together.astype("f4") @ (asked.ids[:, None] == self._gallery.ids) > 0
-        return self._odds(self._distances(asked, ignored), asked.crop_counts[:, None])
+        odds = self._odds(self._distances(asked, ignored))
+        # The limit must not make a look-alike as good as the animal itself. The larger the herd, the more of them there
+        # are, and the further they may lag. In a small one they are mostly a second look of that same animal.
+        beyond = odds.max(axis=1, keepdims=True, initial=MOST_ODDS) - MOST_ODDS
+        least = MOST_ODDS - 2 * np.log(max(1, len(self._numbers) / SMALL_HERD))
+        return trusted(np.minimum(odds, np.maximum(odds - beyond, least)), asked.crop_counts[:, None])
 
     def between(self, asked: Gallery, others: Gallery) -> Array:
         """The same for each pair of looks."""
         counts = np.minimum(asked.crop_counts[:, None], others.crop_counts)
-        return self._odds(distance(unit(asked.looks) @ unit(others.looks).T), counts)
+        return trusted(self._odds(distance(unit(asked.looks) @ unit(others.looks).T)), counts)
 
-    def _odds(self, distances: Array, crop_counts: Array) -> Array:
-        return np.asarray(np.nan_to_num(np.interp(distances, GRID, self._curve)) * crop_counts / (crop_counts + 0.7))
+    def _odds(self, distances: Array) -> Array:
+        return np.asarray(np.nan_to_num(np.interp(distances, GRID, self._curve)))
 
     def _distances(self, asked: Gallery, ignored: Array | None = None) -> Array:
         """To each animal, leaving out the asked tracklet's own look. NaN where there is nothing to compare."""
@@ -87,8 +102,12 @@ class Appearance:
         curve = log_density(at, same, same_spread) - log_density(at, other, other_spread)
         curve += np.maximum(same - GRID, 0) * max(other - same, 0) / other_spread**2 / 2
         curve -= np.maximum(GRID - other - other_spread, 0) * max(other - same, 0) / other_spread**2 / 2
-        curve = np.clip(np.maximum.accumulate(curve[::-1])[::-1], -MOST_ODDS, MOST_ODDS)
-        return curve, (other - same) / (same_spread + other_spread) * 2
+        return np.maximum.accumulate(curve[::-1])[::-1], (other - same) / (same_spread + other_spread) * 2
+
+
+def trusted(odds: Array, crop_counts: Array) -> Array:
+    """No look is proof, and one from few crops counts for less."""
+    return np.asarray(np.clip(odds, -MOST_ODDS, MOST_ODDS) * crop_counts / (crop_counts + 0.7))
 
 
 def fit(distances: Array, prior: float, prior_count: float) -> tuple[float, float]:

@@ -6,9 +6,11 @@ import numpy as np
 
 from herdsight.arrays import Array
 from herdsight.identity import gallery as galleries
+from herdsight.identity.appearance import likeness_on_return
 from herdsight.identity.assignment import assign, keep_numbers
 from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, summed_looks, unit
 from herdsight.identity.meetings import continuations, most_at_once, seconds_by_chance, seconds_together
+from herdsight.identity.recognition import BREAK_SECONDS
 
 MOST_SEEDS = 2000
 CLASH = 0.03  # two groups that are in view together for more than this share of the smaller's time are two animals
@@ -17,7 +19,8 @@ CLASH = 0.03  # two groups that are in view together for more than this share of
 LENIENCE = 0.3
 SURE_MEETING_SECONDS, SURE_MEETING_SHARE = 60.0, 0.25  # expected by chance; the share is of the smaller's time
 # The more animals are out of view, the more chances there are of a false likeness. Past this many groups for each
-# animal in view at once, the gap between the threshold and 1 shrinks as their number grows.
+# animal in view at once, the gap between the threshold and 1 shrinks as their number grows, and groups must be as
+# alike as an animal's visits usually are.
 GROUPS_FOR_EACH_IN_VIEW = 6
 SCRAP, SLIGHT = 0.15, 0.05  # shares of another group's time in view, and of the usual one's
 LONGEST_SCRAP_SECONDS = 120.0
@@ -96,6 +99,13 @@ def exemplars(tracklets: Tracklets) -> Gallery:
     return tracklets[np.concatenate(chosen)].gallery
 
 
+def usual_likeness(tracklets: Tracklets) -> float:
+    """How alike two visits of one animal look, at the least."""
+    seen = tracklets[np.flatnonzero(tracklets.crop_counts > 2)[-MOST_SEEDS:]]
+    later = seen.starts[:, None] > seen.ends + BREAK_SECONDS
+    return likeness_on_return(seen.looks, later | later.T)
+
+
 def cluster(
     tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd, anchors: Array, draft: int, *, seeding: bool
 ) -> Array:
@@ -130,6 +140,7 @@ def cluster(
 
     alike = likeness(np.arange(len(numbers)))
     few, settled = GROUPS_FOR_EACH_IN_VIEW * most_at_once(tracklets, cameras), animals.copy()
+    usual = usual_likeness(tracklets)
     while True:
         keep, drop = sorted(divmod(int(alike.argmax()), len(numbers)))  # anchors have the lower numbers
         crowded = herd.size is not None and alive.sum() > herd.size
@@ -137,7 +148,8 @@ def cluster(
             break
         animals[animals == numbers[drop]] = numbers[keep]
         # How many groups there are shows only at the end, so merging goes on, and the last sure merge is what stands.
-        if crowded or 1 - alike[keep, drop] <= (1 - herd.threshold) * few / alive.sum():
+        needed = max(1 - (1 - herd.threshold) * few / alive.sum(), usual if alive.sum() > few else 0)
+        if crowded or alike[keep, drop] >= needed:
             settled = animals.copy()
         for totals in (sums, seen, together, together.T, joined, joined.T, expected, expected.T):
             totals[keep] += totals[drop]
