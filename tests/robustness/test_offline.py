@@ -32,7 +32,7 @@ def test_track_serve_and_train_try_no_outside_connection(pen, sets, tmp_path):
     timm_network(EMBEDDER), timm_network(MOBILE), timm_network(PRESETS["default"].backbone)
     script = f"""
         herdsight serve 2>serve.log &
-        trap 'kill $! && wait' EXIT
+        trap 'kill $!; wait' EXIT
         herdsight train detector "$SETS/detector" --out own.onnx --minutes 0.01
         herdsight train posture "$SETS/posture" --out posture.onnx --minutes 0.01
         herdsight track "$PEN/video.mp4" --detector "$DETECTOR" --until 8 --no-adapt --out out

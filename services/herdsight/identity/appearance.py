@@ -32,7 +32,8 @@ def distance(similarity: Array | float) -> Array:
 
 def likeness_on_return(looks: Array, apart: Array) -> float:
     """The similarity that nearly every look reaches with the nearest of those that are `apart` from it."""
-    nearest = np.max(unit(looks) @ unit(looks).T, axis=1, where=apart, initial=-1)
+    units = unit(looks)
+    nearest = np.max(units @ units.T, axis=1, where=apart, initial=-1)
     middle, spread = fit(distance(nearest), 0, OTHER_PRIOR_COUNT)
     return float(CEILING - np.exp(middle + RETURN_SPREADS * spread))
 

@@ -42,8 +42,10 @@ def regroup(tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd) 
     draft = int(herd.numbers.max(initial=0))  # numbers above this stand for groups
 
     animals, confidences = np.where(free, before.hints, before.animals), np.ones(len(before))
+    usual = usual_likeness(before)
     for turn in range(PASSES):
-        animals = cluster(replace(before, animals=animals), cameras, gallery, herd, anchors, draft, seeding=not turn)
+        grouped = replace(before, animals=animals)
+        animals = cluster(grouped, cameras, gallery, herd, anchors, draft, usual, seeding=not turn)
         looks = gallery + exemplars(replace(before, animals=animals)[free])
         for camera in np.unique(cameras[free]):
             rows = np.flatnonzero((cameras == camera) & free)
@@ -107,7 +109,15 @@ def usual_likeness(tracklets: Tracklets) -> float:
 
 
 def cluster(
-    tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd, anchors: Array, draft: int, *, seeding: bool
+    tracklets: Tracklets,
+    cameras: Array,
+    gallery: Gallery,
+    herd: Herd,
+    anchors: Array,
+    draft: int,
+    usual: float,
+    *,
+    seeding: bool,
 ) -> Array:
     """Merge the groups that look most alike and are not seen together, until the rest look different and fit the herd.
 
@@ -140,7 +150,6 @@ def cluster(
 
     alike = likeness(np.arange(len(numbers)))
     few, settled = GROUPS_FOR_EACH_IN_VIEW * most_at_once(tracklets, cameras), animals.copy()
-    usual = usual_likeness(tracklets)
     while True:
         keep, drop = sorted(divmod(int(alike.argmax()), len(numbers)))  # anchors have the lower numbers
         crowded = herd.size is not None and alive.sum() > herd.size
