@@ -1,6 +1,8 @@
 PYTHON ?= python$(file <.python-version)
 OUT ?= out
 BIN := $(CURDIR)/.venv/bin
+# In seconds. With more than 24 days, as some mirrors' set-ups give, httpcore2 2.19 can crash as it connects.
+export HF_HUB_ETAG_TIMEOUT := 600
 
 .PHONY: install run test test-cluster lint protos tools peers
 
