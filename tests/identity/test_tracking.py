@@ -67,6 +67,13 @@ def test_strongsort_follows_looks_where_motion_misleads():
     assert last_ids(Tracker(strongsort=True)) == [2, 1]
 
 
+def test_strongsort_keeps_by_overlap_an_animal_that_suddenly_stretches():
+    tracker = Tracker(strongsort=True)
+    for step in range(10):
+        box = [100, 0, 200 if step < 8 else 260, 80]
+        assert tracker.update(step / 5, Detections.plain([box], [0.9]), np.eye(1)).tracklets == [1]
+
+
 def textured():
     return cv2.GaussianBlur(np.random.default_rng(0).integers(0, 255, (270, 480, 3), np.uint8), (0, 0), 4) * np.uint8(5)
 

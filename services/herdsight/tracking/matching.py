@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from herdsight.arrays import Array
+from herdsight.boxes import cornered, iou
 from herdsight.tracking import motion
 
 TAILS = 4.0  # degrees of freedom of the errors' Student distribution: animals bolt, and boxes jump
@@ -22,6 +23,7 @@ VOLUME_WEIGHTS = np.full(4, 0.5)
 APPEARANCE_WEIGHT = 0.98  # StrongSORT's λ
 GATE = 9.4877  # 95% of χ² with four degrees of freedom
 MOST_COST = 0.45
+LEAST_OVERLAP = 0.3
 
 
 class Matches(NamedTuple):
@@ -74,9 +76,18 @@ def margins(gains: Array, rows: Array, columns: Array, own: Array) -> Array:
     return np.asarray(own - rivals)
 
 
-def by_appearance(state: Array, shapes: Array, noise: Array, averages: Array, embeddings: Array) -> Matches:
-    """StrongSORT: λ × appearance + (1 − λ) × motion, gated by motion. It never doubts."""
+def by_appearance(
+    state: Array, shapes: Array, noise: Array, averages: Array, embeddings: Array, just_seen: Array
+) -> Matches:
+    """StrongSORT: λ × appearance + (1 − λ) × motion, gated by motion. It never doubts.
+
+    Of the filters that are left, those `just_seen` match the boxes that are left by overlap.
+    """
     distances = motion.distances(state, shapes, noise)[0].sum(axis=0)
     costs = APPEARANCE_WEIGHT * (1 - averages @ embeddings.T) + (1 - APPEARANCE_WEIGHT) * distances
     rows, columns, _ = assign(np.where(distances < GATE, np.maximum(MOST_COST - costs, 0), 0))
+    overlaps = iou(cornered(state[motion.PLACE].T), cornered(shapes.T)) * just_seen[:, None]
+    overlaps[rows] = overlaps[:, columns] = 0
+    more_rows, more_columns, _ = assign(overlaps * (overlaps >= LEAST_OVERLAP))
+    rows, columns = np.r_[rows, more_rows], np.r_[columns, more_columns]
     return Matches(rows, columns, [math.inf] * len(rows))

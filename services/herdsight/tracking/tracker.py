@@ -105,8 +105,9 @@ class Tracker:
         scene = Scene(detections, min_score)
         ended, looks = self._advance(time, warp), self._looks(embeddings, scene.order)
         if self._strongsort:
+            just_seen = np.array([not each.misses for each in self._followed], bool)
             rows, columns, margins = matching.by_appearance(
-                self._state, scene.shapes, scene.noise, self._averages, looks
+                self._state, scene.shapes, scene.noise, self._averages, looks, just_seen
             )
             scene.noise *= np.maximum(1 - np.array(scene.scores), 0.01)
             blend = AVERAGING * self._averages[rows] + (1 - AVERAGING) * looks[columns]
