@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from herdsight.identity.assignment import SURE, assign
 from herdsight.identity.evidence import Herd, Tracklets, unit
-from herdsight.identity.grouping import regroup
+from herdsight.identity.grouping import cluster, regroup
 from herdsight.identity.recognition import recognise
 
 NONE = np.zeros(0, int)
@@ -66,6 +66,15 @@ def test_two_looks_that_take_turns_in_one_view_are_one_animal(other_camera, expe
     kept = tracklets.ends > tracklets.starts
     found = regroup(tracklets[kept], (flipped * other_camera)[kept], tracklets[NONE].gallery, EMPTY)
     assert len(set(found.animals) - {0}) == expected
+
+
+@pytest.mark.parametrize(("met", "expected"), [(6, 1), (30, 2)])
+def test_two_groups_with_one_look_merge_if_they_seldom_meet(met, expected):
+    turn, second = np.divmod(np.arange(60), 2)
+    starts = 100.0 * turn + second * np.where(turn % (30 // met) == 0, 1, 50)
+    tracklets = replace(visits(3, 1, 60, 0.1)[0], animals=1 + second, starts=starts, ends=starts + 48)
+    merged = cluster(tracklets, np.zeros(60), tracklets[NONE].gallery, EMPTY, NONE, 0, 0, seeding=False)
+    assert len(set(merged)) == expected
 
 
 def test_with_no_pixels_an_animal_of_a_full_herd_that_bolts_keeps_its_name():

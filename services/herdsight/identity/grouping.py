@@ -14,6 +14,9 @@ from herdsight.identity.recognition import BREAK_SECONDS
 
 MOST_SEEDS = 2000
 CLASH = 0.03  # two groups that are in view together for more than this share of the smaller's time are two animals
+# Unless they look very alike and met less than this share of what chance would give. The crops of an animal that
+# stands behind another show the one in front, which so seems to be in two places.
+ECHO = 0.5
 # Groups that never met need this much less similarity to be one animal (by day and by infrared, say): once where the
 # tracker saw one go on as the other, and once more where two animals would surely have met.
 LENIENCE = 0.3
@@ -144,9 +147,11 @@ def cluster(
     def likeness(rows: Array) -> Array:
         smaller = np.minimum(seen[rows, None], seen)
         missed = expected[rows] > np.maximum(SURE_MEETING_SECONDS, SURE_MEETING_SHARE * smaller)
-        apart = together[rows] > CLASH * smaller
+        similar = units[rows] @ units.T
+        echo = (similar > (1 + herd.threshold) / 2) & (together[rows] < ECHO * expected[rows])
+        apart = (together[rows] > CLASH * smaller) & ~echo
         apart |= (anchored[rows, None] & anchored) | ~alive[rows, None] | ~alive | (numbers[rows, None] == numbers)
-        return np.where(apart, -np.inf, units[rows] @ units.T + LENIENCE * (np.minimum(joined[rows], 1) + missed))
+        return np.where(apart, -np.inf, similar + LENIENCE * (np.minimum(joined[rows], 1) + missed))
 
     alike = likeness(np.arange(len(numbers)))
     few, settled = GROUPS_FOR_EACH_IN_VIEW * most_at_once(tracklets, cameras), animals.copy()
