@@ -20,5 +20,5 @@ def tiny_detector():
         if not path.exists():
             with tempfile.TemporaryDirectory() as folder:
                 herdsight("simulate", "--out", folder, "--minutes", 0, "--data-set", "detector", "--images", 150)
-                herdsight("train", "detector", Path(folder, "detector"), "--out", path, "--epochs", 5)
+                herdsight("train", "detector", Path(folder, "detector"), "--out", path, "--epochs", 10)
     return path
