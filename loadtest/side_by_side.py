@@ -12,12 +12,15 @@ import numpy as np
 import typer
 
 from herdsight.boxes import Detections
+from herdsight.client import Client
 from herdsight.mot import FRAME, corners, read_mot
 from herdsight.tracking.tracker import Tracker
+from herdsight.v1.history_pb2 import ListBudgetsRequest
+from herdsight.v1.history_pb2_grpc import HistoryServiceStub
 from loadtest.clips import recorded
 from loadtest.figures import show
 from loadtest.servers import serve
-from loadtest.streams import replay
+from loadtest.streams import HERD, replay
 
 HERE = Path(__file__).resolve().parent
 PEERS = HERE.parent / ".tools/peers/bin/python"
@@ -60,6 +63,8 @@ def stack(
             replay(gateway.address, "warm-up", packets[:WARM_UP], herd="warm-up")
             before = gateway.usage()[0] + time.process_time()
             counts = replay(gateway.address, "timed", packets, herd_size=herd_size)
+            with Client(gateway.address) as client:  # which derives the history that is still to do
+                HistoryServiceStub(client.channel).ListBudgets(ListBudgetsRequest(herd=HERD))
             own = 1000 * (gateway.usage()[0] + time.process_time() - before) / counts["frames"]
     show(stack="herdsight", ms=own, frames_per_cpu_second=1000 / own, **counts)
     for runtime in ("pytorch", "openvino") if peer_frames else ():

@@ -15,7 +15,8 @@ from herdsight.settings import Retention, Settings
 from herdsight.store import herds, history_rebuild, history_settings, history_warnings, retention
 from herdsight.store.history_rebuild import FAR
 
-PASS_SECONDS = 5.0
+# A pass derives over a minute of each animal's past however little is new, and only a passage is wanted at once.
+PASS_SECONDS, UNHURRIED_SECONDS = 5.0, 15.0
 MOST_BUSY = 0.25  # the share of its time that a gateway gives to history that nobody is waiting for
 EXPIRY_SECONDS = 3600.0
 
@@ -34,7 +35,8 @@ class Historian:
     async def run(self) -> None:
         """The background task. It ends only when it is cancelled."""
         while True:
-            await asyncio.sleep(PASS_SECONDS)
+            counting = any(camera.lines for camera in self.gateway.settings.cameras.values())
+            await asyncio.sleep(PASS_SECONDS if counting else UNHURRIED_SECONDS)
             try:
                 names = await self.store.read(herds.names)
             except HerdsightError as error:
