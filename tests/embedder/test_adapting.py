@@ -31,6 +31,7 @@ def test_a_model_learnt_without_labels_knows_the_animals_later_and_in_grey(sight
     adapted = adapt_embedder(crops, together, frozen, None, seconds=1)
     assert adapted.better
     assert adapted.after > adapted.before + 5
+    assert adapted.model.info.source.endswith("INT8")
 
     def similarities(model):
         run = Runner(model).run_crops

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import onnx
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as triton
 
@@ -14,6 +15,10 @@ GPU_CONFIG = "gpu"  # tritonserver --model-config-name=gpu
 
 def max_batch(info: ModelInfo) -> int:
     return 8 if info.kind == "detector" else 64
+
+
+def is_int8(model: Model) -> bool:
+    return any(node.op_type == "QuantizeLinear" for node in onnx.load_from_string(model.content).graph.node)
 
 
 def model_config(name: str, model: Model, *, gpu: bool) -> triton.ModelConfig:
@@ -30,7 +35,7 @@ def model_config(name: str, model: Model, *, gpu: bool) -> triton.ModelConfig:
         sample = config.model_warmup.add(name=f"batch-{size}", batch_size=size).inputs[INPUT]
         sample.data_type, sample.zero_data = triton.TYPE_UINT8, True
         sample.dims.extend(shape)
-    if gpu:
+    if gpu and not is_int8(model):  # TensorRT takes only symmetric INT8, so these stay on plain CUDA
         config.parameters[EXPECTED_KEY].string_value = expected_answer(model)
         # One engine covers every batch size, so that none stalls on a rebuild. Layer norms overflow in FP16.
         least, most = (f"{INPUT}:{size}x{info.height}x{info.width}x3" for size in (1, batch))

@@ -17,12 +17,13 @@ from herdsight.inference.runner import Runner
 from herdsight.progress import console
 from herdsight.training import loop
 from herdsight.training.detector.pruning import count, full_masks, mask_smallest, prune_channels, rewind
-from herdsight.training.detector.quantising import quantise
 from herdsight.training.detector.trainer import Trainee
+from herdsight.training.quantising import quantise
 from herdsight.video.images import read_image
 
 RATE = 0.5  # of a new detector's learning rate
 IMPORTANCE_BATCHES = 12
+INT8_PICTURES = 32
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ class Shrinking:
             if held := self._judge("channels", narrow, narrow.export()[0]):
                 trainee, model = narrow, held
         if self._plan.int8:
-            model = self._judge("int8", trainee, quantise(model, trainee.learning), faster=True) or model
+            chosen = trainee.learning[:: max(1, len(trainee.learning) // INT8_PICTURES)]
+            quantised = quantise(model, (read_image(picture.path) for picture in chosen))
+            model = self._judge("int8", trainee, quantised, faster=True) or model
         if model is self._original:
             return None
         trainee.save(model, self._out)

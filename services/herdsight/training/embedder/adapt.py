@@ -32,6 +32,7 @@ from herdsight.training.embedder.whitening import whiten
 from herdsight.training.export import as_input
 from herdsight.training.lanes import Lanes
 from herdsight.training.loop import Budget, fit
+from herdsight.training.quantising import quantise
 from herdsight.video.images import decode_image
 
 DESIGN = Design(size=48, turns=2)
@@ -42,6 +43,7 @@ REGROUP_AT = (0.3, 0.5, 0.7)  # shares of the budget
 TRACKLETS_AN_ANIMAL = 6  # with fewer, grouping only confirms the network's own guesses
 WHITENING_CROPS = 2000  # changed copies, to see what varies within an animal
 FEWEST_CROPS = 20
+INT8_CROPS = 64
 ANOTHER_DAY = Changes(grey=0.15, covered=0, blurred=0, warp=0.05)
 TRIAL_CROPS, TRIAL_SIZE = 100, 128
 
@@ -160,6 +162,8 @@ def adapt_embedder(
     means = [tracklet_means(Views(network), images, [members[i] for i in part], size, 3) for part in (held, rivals)]
     threshold = facts.least_similarity((means[0] @ means[1].T)[apart[np.ix_(held, rivals)]])
     model = to_model(network, kind="embedder", source=f"self-trained on {len(crops)} tracklets", threshold=threshold)
+    if lessons.plenty:  # a few tracklets would not show the range that its values take
+        model = quantise(model, images[facts.spread(np.concatenate(visible), INT8_CROPS)])
     needed, pairs = np.unique(np.r_[same, different], return_inverse=True)
     trial = np.concatenate([squares([decode_image(jpegs[crop])], TRIAL_SIZE) for crop in needed])
     changes = replace(ANOTHER_DAY, turned=not has_right_way_up(list(images)))
