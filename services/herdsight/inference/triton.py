@@ -145,6 +145,8 @@ class TritonBackend:
     def __init__(self, address: str) -> None:
         self._address, self._channels = address, replicas_of(address)
         self._replicas: dict[grpc.aio.Channel, Replica] = {}
+        for reason in (Reason.OVERLOADED, Reason.UNAVAILABLE, Reason.INTERNAL):
+            TRITON_ERRORS.labels(reason)  # a rate misses the errors with which a series begins
 
     async def _in_turn(self) -> list[Replica]:
         await self._channels.listed()
