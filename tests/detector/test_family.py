@@ -16,7 +16,7 @@ from herdsight.training.detector.crops import Crops
 from herdsight.training.detector.design import PRESETS, choose_design
 from herdsight.training.detector.loss import ciou, negative_log_likelihood
 from herdsight.training.detector.network import Detector
-from herdsight.training.detector.pruning import count, prune_channels
+from herdsight.training.detector.pruning import count, layer_importances, mask_smallest, prune_channels
 from herdsight.training.detector.trainer import Trainee
 from herdsight.training.export import Normalise
 from herdsight.video.images import read_image
@@ -91,6 +91,15 @@ def test_a_network_with_attention_loses_channels_and_loads_again(preset, pen_pic
     assert count(network, 96, 64)["weights"] < 0.5 * count(whole, 96, 64)["weights"]
     whole.load_pruned(network.cpu().state_dict())
     torch.testing.assert_close(whole.maps(images), network.maps(images))
+
+
+def test_masks_take_the_smallest_weights_of_the_layers_that_matter_least():
+    needed, idle = (torch.nn.Parameter(scale * torch.tensor([1.0, -2, 3, -4])) for scale in (0.01, 100))
+    masks = [(weight, torch.ones(4, dtype=torch.bool)) for weight in (needed, idle)]
+    importances = layer_importances(masks, [(needed / 0.01 + 0.001 * idle / 100).sum()])
+    (_, first), (_, second) = mask_smallest(masks, 3 / 8, importances)
+    assert first.all()
+    assert second.tolist() == [False, False, False, True]
 
 
 def test_small_animals_get_a_shallow_network_that_loads_again(pen_pictures, tmp_path):

@@ -15,15 +15,28 @@ type Masks = list[tuple[Tensor, Tensor]]  # weights, each with which of its valu
 
 
 def full_masks(network: Detector) -> Masks:
-    """The prunable weights: the convolutions that mix channels, but for the last ones, which predict."""
+    """The prunable weights: the trainable convolutions that mix channels, but for the last ones, which predict."""
     weights = dense_weights(network.stages) + dense_weights(network.neck)
     return [(weight, torch.ones_like(weight, dtype=torch.bool)) for weight in weights]
 
 
+def layer_importances(masks: Masks, losses: Iterable[Tensor]) -> Tensor:
+    """For each layer, how much the losses depend on its weights."""
+    weights = [weight for weight, _ in masks]
+    squares = torch.zeros(len(weights), device=weights[0].device)
+    for loss in losses:
+        pairs = zip(weights, torch.autograd.grad(loss, weights), strict=True)
+        squares += torch.stack([(weight.detach() * gradient).square().sum() for weight, gradient in pairs])
+    return squares.sqrt()
+
+
 @torch.no_grad()
-def mask_smallest(masks: Masks, rate: float) -> Masks:
-    """Mask a share of the remaining weights. Sizes are relative to the layer's, which batch norm leaves free."""
-    sizes = [torch.where(mask, weight.abs() / weight.norm().clamp(min=1e-12), -1) for weight, mask in masks]
+def mask_smallest(masks: Masks, rate: float, importances: Tensor) -> Masks:
+    """Mask a share of the remaining weights. Batch norm leaves a layer's scale free, so its importance sets it."""
+    sizes = [
+        torch.where(mask, importance * weight.abs() / weight.norm().clamp(min=1e-12), -1)
+        for (weight, mask), importance in zip(masks, importances, strict=True)
+    ]
     every = torch.cat([size.flatten() for size in sizes])
     kept = torch.zeros_like(every, dtype=torch.bool)
     kept[every.topk(round((1 - rate) * int((every >= 0).sum())), sorted=False).indices] = True

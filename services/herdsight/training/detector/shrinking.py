@@ -1,6 +1,7 @@
 """`herdsight prune`: each way of shrinking a detector is tried, and kept only if its accuracy holds."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from timeit import timeit
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from torch import Tensor
 
 from herdsight.arrays import Array
 from herdsight.detection.decoding import Framing
@@ -16,7 +18,14 @@ from herdsight.inference.model import Model
 from herdsight.inference.runner import Runner
 from herdsight.progress import console
 from herdsight.training import loop
-from herdsight.training.detector.pruning import count, full_masks, mask_smallest, prune_channels, rewind
+from herdsight.training.detector.pruning import (
+    count,
+    full_masks,
+    layer_importances,
+    mask_smallest,
+    prune_channels,
+    rewind,
+)
 from herdsight.training.detector.trainer import Trainee
 from herdsight.training.quantising import quantise
 from herdsight.video.images import read_image
@@ -62,8 +71,7 @@ class Shrinking:
         trainee, model = self._trainee, self._original
         if self._plan.channels:
             narrow = self._copy()
-            loss = narrow.losses(seed=1)
-            prune_channels(narrow.network, self._plan.channels, (loss(1.0) for _ in range(IMPORTANCE_BATCHES)))
+            prune_channels(narrow.network, self._plan.channels, _some_losses(narrow))
             narrow.settle()
             self._retrain("channels", narrow, 2)
             if held := self._judge("channels", narrow, narrow.export()[0]):
@@ -79,9 +87,10 @@ class Shrinking:
 
     def _make_sparse(self) -> Path | None:
         trainee, path, written = self._copy(), sparse_path(self._out), None
+        trainee.freeze_start()
         masks = full_masks(trainee.network)
         for number in range(1, self._plan.rounds + 1):
-            masks = mask_smallest(masks, self._plan.rate)
+            masks = mask_smallest(masks, self._plan.rate, layer_importances(masks, _some_losses(trainee)))
             rewind(trainee.network, self._trainee.network.state_dict(), masks)
             self._retrain(f"round {number}", trainee, 2 * number / (self._plan.rounds + 1), masks=masks)
             left = sum(int(weight.count_nonzero()) for weight, _ in masks) / sum(mask.numel() for _, mask in masks)
@@ -115,6 +124,11 @@ class Shrinking:
         console.print(", ".join(f"{name} {value}" for name, value in row.items()))
         info = info.model_copy(update={"id": "", "threshold": best_threshold(results)})
         return Model.describe(onnx.load_from_string(model.content), info) if row["kept"] else None
+
+
+def _some_losses(trainee: Trainee) -> Iterator[Tensor]:
+    loss = trainee.losses(seed=1)
+    return (loss(1.0) for _ in range(IMPORTANCE_BATCHES))
 
 
 def relative_speed(runner: Runner, yardstick: Runner, pixels: Array) -> float:

@@ -143,9 +143,12 @@ class Trainee:
     def _size(self) -> tuple[int, int]:
         return self.info.width, self.info.height
 
+    def freeze_start(self) -> None:
+        """A pretrained backbone's first layer has nothing to learn, and the largest maps."""
+        self.network.stages[0].requires_grad_(not self.network.design.pretrained)
+
     def _start_training(self, seed: int) -> Losses:
-        if self.network.design.pretrained:  # its first layer has nothing to learn, and the largest maps
-            self.network.stages[0].requires_grad_(False)
+        self.freeze_start()
         loop.train_mode(self.network)
         return self.losses(seed)
 
