@@ -80,7 +80,7 @@ def test_posture_is_learnt_and_an_interrupted_run_resumes(tmp_path, monkeypatch)
     run(*train)
     assert counted == [*range(11), *range(10, 21)]
     info = Model.load(tmp_path / "posture.onnx", "classifier").info
-    assert (info.labels, info.label_kind, info.fit) == (("lying", "standing"), "posture", "pad")
+    assert (info.labels, info.label_kind, info.fit) == (("lying", "standing"), "posture", "lengthwise")
     scores = json.loads(run("evaluate", "posture", tmp_path / "data", "--model", tmp_path / "posture.onnx", "--json"))
     assert scores["accuracy"] == scores["lying_accuracy"] >= 90
 

@@ -1,9 +1,25 @@
-"""When to ask the posture model about a tracklet, and what it last said."""
+"""When to ask the posture model about a tracklet, and what it said."""
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from herdsight.arrays import Array
+from herdsight.behaviour.labels import is_lying
+
 EVERY_SECONDS = 5.0
 FORGET_SECONDS = 120.0
+
+
+def likeliest_postures(probabilities: Array, labels: Sequence[str]) -> Array:
+    """Lying or upright is settled first, so that two ways of lying do not split the vote.
+
+    >>> likeliest_postures(np.array([[0.25, 0.35, 0.4], [0.2, 0.25, 0.55]]), ["lying-belly", "lying-side", "standing"])
+    array([1, 2])
+    """
+    lying = np.array([is_lying(label) for label in labels])
+    lies = probabilities @ lying > probabilities @ ~lying
+    return np.asarray(np.where(lying == lies[:, None], probabilities, -1).argmax(axis=1))
 
 
 class Postures:

@@ -39,7 +39,8 @@ def train_embedder(
         raise HerdsightError("--triplet-weight or --class-weight must be above 0")
     photos = read_photos(data, "enrol", "train")
 
-    from herdsight.training.embedder.labelled import Recipe, train_embedder
+    from herdsight.training.embedder.course import Recipe
+    from herdsight.training.embedder.labelled import train_embedder
 
     train_embedder(photos, Recipe(str(preset), minutes, seed, triplet_weight, class_weight), out)
 

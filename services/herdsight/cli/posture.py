@@ -37,7 +37,8 @@ def train_posture(
             f"{data} needs a folder whose name has the word lying and one whose name has not, such as standing"
         )
 
-    from herdsight.training.embedder.labelled import Recipe, train_posture
+    from herdsight.training.embedder.course import Recipe
+    from herdsight.training.embedder.posture import train_posture
 
     train_posture(photos, Recipe(str(preset), minutes, seed), out)
 
@@ -49,6 +50,7 @@ def evaluate_posture(
     as_json: AsJson = False,
 ) -> None:
     """Score a posture classifier, in percent: on all its postures, and on lying against upright."""
+    from herdsight.behaviour.posture import likeliest_postures
     from herdsight.evaluation.embedder_photos import read_photos
     from herdsight.evaluation.posture import posture_scores
     from herdsight.inference.model import Model
@@ -58,5 +60,5 @@ def evaluate_posture(
     photos, labels = read_photos(data, "val", "valid"), runner.info.labels
     if unknown := set(photos.names) - set(labels):
         raise HerdsightError(f"{model} knows no posture {min(unknown)!r}, only {', '.join(labels)}")
-    answers = [labels[index] for index in runner.run_crops(photos.images).argmax(axis=1)]
+    answers = [labels[index] for index in likeliest_postures(runner.run_crops(photos.images), labels)]
     print_scores(posture_scores(photos.truth.tolist(), answers), as_json)

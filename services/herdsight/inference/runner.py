@@ -9,7 +9,7 @@ import openvino
 
 from herdsight.arrays import Array, Image
 from herdsight.inference.model import Model
-from herdsight.video.images import fit
+from herdsight.video.images import fit_crops
 
 BATCH = 16
 
@@ -45,5 +45,4 @@ class Runner:
 
     def run_crops(self, crops: Sequence[Image]) -> Array:
         """Run an embedder or a classifier on crops of any size."""
-        info = self.info
-        return self(np.stack([fit(crop, info.width, info.height, info.fit)[0] for crop in crops]))
+        return self(fit_crops(crops, self.info.width, self.info.height, self.info.fit))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from herdsight.arrays import Array
+from herdsight.behaviour.posture import likeliest_postures
 from herdsight.errors import HerdsightError, Reason
 from herdsight.inference.backend import Backend, info_of_kind
 from herdsight.inference.model import ModelInfo
@@ -14,7 +15,7 @@ from herdsight.serving.admission import Admission
 from herdsight.v1 import reid_pb2 as pb
 from herdsight.v1.common_pb2 import Image
 from herdsight.v1.reid_pb2_grpc import ReidServiceServicer
-from herdsight.video.images import fit
+from herdsight.video.images import fit_crops
 
 MAX_CROPS = 512
 
@@ -31,8 +32,9 @@ class ReidServicer(ReidServiceServicer):
     async def Classify(self, request: pb.ClassifyRequest, context: object = None) -> pb.ClassifyResponse:
         info = await info_of_kind(self._backend, request.model, "classifier")
         rows = await self._run(request.crops, info)
-        labels = [info.labels[index] for index in rows.argmax(axis=1)]
-        return pb.ClassifyResponse(labels=labels, probabilities=rows.max(axis=1).tolist())
+        chosen = likeliest_postures(rows, info.labels)
+        labels = [info.labels[index] for index in chosen]
+        return pb.ClassifyResponse(labels=labels, probabilities=rows[np.arange(len(rows)), chosen].tolist())
 
     async def _run(self, crops: Sequence[Image], info: ModelInfo) -> Array:
         if len(crops) > MAX_CROPS:
@@ -40,7 +42,5 @@ class ReidServicer(ReidServiceServicer):
         if not crops:
             return np.zeros((0, *info.output_shape))
         with self._admission:
-            batch = await asyncio.to_thread(
-                lambda: np.stack([fit(to_image(crop), info.width, info.height, info.fit)[0] for crop in crops])
-            )
+            batch = await asyncio.to_thread(fit_crops, map(to_image, crops), info.width, info.height, info.fit)
             return await self._backend.infer(info.id, batch)

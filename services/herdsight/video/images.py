@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -19,7 +20,7 @@ REDUCTIONS = {1: cv2.IMREAD_COLOR, 2: cv2.IMREAD_REDUCED_COLOR_2, 4: cv2.IMREAD_
 ORIENTATION = 0x0112  # among EXIF's tags
 SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 
-Fit = Literal["pad", "stretch"]
+Fit = Literal["pad", "stretch", "lengthwise"]  # the last is for crops: a wide one is turned on end, and then padded
 
 
 def check_size(width: int, height: int) -> None:
@@ -84,13 +85,20 @@ def fitted_size(source_width: int, source_height: int, width: int, height: int) 
 def fit(image: Image, width: int, height: int, how: Fit) -> tuple[Image, Array, Array]:
     """Return the image at a model's size, with the scale and offset that take source x and y into it."""
     source = image.shape[1], image.shape[0]
-    w, h = fitted_size(*source, width, height) if how == "pad" else (width, height)
+    w, h = (width, height) if how == "stretch" else fitted_size(*source, width, height)
     left, top = (width - w) // 2, (height - h) // 2
     fitted = resize(image, w, h)
     if (w, h) != (width, height):
         border = top, height - h - top, left, width - w - left
         fitted = cv2.copyMakeBorder(fitted, *border, cv2.BORDER_CONSTANT, value=(PADDING,) * 3)
     return fitted, np.divide((w, h), source), np.array([left, top])
+
+
+def fit_crops(crops: Iterable[Image], width: int, height: int, how: Fit) -> Array:
+    """A batch at a model's size."""
+    if how == "lengthwise":
+        crops = (cv2.rotate(each, cv2.ROTATE_90_CLOCKWISE) if each.shape[1] > len(each) else each for each in crops)
+    return np.stack([fit(each, width, height, how)[0] for each in crops])
 
 
 def region(image: Image, box: Array) -> Image:

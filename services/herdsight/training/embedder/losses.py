@@ -1,4 +1,4 @@
-"""Losses on embeddings."""
+"""Losses of the crop models."""
 
 import torch
 from torch import Tensor, nn
@@ -35,3 +35,8 @@ def cosine_margin(features: Tensor, centres: Tensor, labels: Tensor) -> Tensor:
     cosines = (nn.functional.normalize(features.float()) @ nn.functional.normalize(centres).T).float()
     margins = COSINE_MARGIN * nn.functional.one_hot(labels, len(centres))
     return nn.functional.cross_entropy(COSINE_SCALE * (cosines - margins), labels)
+
+
+def disagreement(first: Tensor, second: Tensor) -> Tensor:
+    """The mean Kullback–Leibler divergence, taken both ways, between two sets of class logits."""
+    return ((first.softmax(1) - second.softmax(1)) * (first - second)).sum(1).mean()

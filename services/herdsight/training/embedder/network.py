@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -19,24 +18,29 @@ from herdsight.training.export import as_input, export
 from herdsight.training.hub import timm_network
 from herdsight.training.loop import DEVICE, autocast
 from herdsight.training.optimizer import Muon
-from herdsight.video.images import Fit, fit
+from herdsight.video.images import Fit, fit_crops
 
 STAGE_CHANNELS = (64, 128, 256, 512)
-MOBILE, MOBILE_CHANNELS = "mobilenetv3_large_100.ra_in1k", 160
+MOBILE, MOBILE_CHANNELS = "mobilenetv3_large_100.ra_in1k", 112
 
 
 @dataclass(frozen=True)
 class Design:
-    size: int  # of the square input, in pixels
+    size: int  # the input's height, in pixels
     stages: int = 3  # of ResNet-18's four; the last holds most weights, and knows more of ImageNet than of coats
     outputs: int = 128
     cells: int = 1  # features are pooled on a grid of this side, which keeps where a marking is
     levelled: bool = True  # each crop is brought to one brightness and contrast, and its corners are faded
-    turns: int = 1  # a finished model averages this many turned views: 1, 2 or 4
+    turns: int = 1  # a finished model averages this many views: 1, 2 or 4. They are turned or, if lengthwise, flipped
     closer: bool = False  # and three closer ones: of the middle, the left and the right
     dropout: float = 0.0
-    mobile: bool = False  # MobileNetV3 in place of ResNet-18: it learns shapes sooner, and coats less well
-    fit: Fit = "stretch"  # how a crop is made square
+    mobile: bool = False  # MobileNetV3 to stride 16 in place of ResNet-18: it learns shapes sooner, and coats less well
+    fit: Fit = "stretch"
+
+    @property
+    def breadth(self) -> int:
+        """The input's width."""
+        return self.size * 2 // 3 if self.fit == "lengthwise" else self.size
 
 
 class Level(nn.Module):
@@ -62,7 +66,7 @@ def _trunk(design: Design, pretrained: bool) -> tuple[nn.Sequential, int]:
     layers = list(timm_network(MOBILE if design.mobile else EMBEDDER, pretrained=pretrained).children())
     if not design.mobile:
         return nn.Sequential(*layers[: 4 + design.stages]), STAGE_CHANNELS[design.stages - 1]
-    trunk = nn.Sequential(*layers[:2], *list(layers[2].children())[:-1])  # the last only widens, for 1,000 classes
+    trunk = nn.Sequential(*layers[:2], *list(layers[2].children())[:-2])
     trunk[:4].requires_grad_(False)  # to stride 4: edges and colours, which cost much and have little to learn
     return trunk, MOBILE_CHANNELS
 
@@ -103,6 +107,8 @@ class Views(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         design, views = self.network.design, [images]
+        if design.fit == "lengthwise":
+            views += [images.flip(2, 3), images.flip(2), images.flip(3)][: design.turns - 1]
         while len(views) < design.turns:
             views.append(views[-1].transpose(2, 3).flip(3) if design.turns == 4 else images.flip(2, 3))
         if design.closer:
@@ -113,12 +119,12 @@ class Views(nn.Module):
         return each.view(len(views), -1, design.outputs).mean(0)
 
 
-def squares(crops: Sequence[Image], size: int, how: Fit = "stretch") -> Array:
-    return np.stack([fit(crop, size, size, how)[0] for crop in crops])
+def squares(crops: Sequence[Image], size: int) -> Array:
+    return fit_crops(crops, size, size, "stretch")
 
 
 def outputs(network: nn.Module, images: Array) -> Array:
-    """What a network makes of square crops, whether or not the network is in the middle of training."""
+    """What a network makes of fitted crops, whether or not the network is in the middle of training."""
     training = network.training
     network.eval()
     with torch.no_grad(), autocast():
@@ -133,7 +139,7 @@ def embed(network: nn.Module, images: Array) -> Array:
 
 def to_model(network: Network, **facts: Any) -> Model:
     """The model file, with `facts` in its ModelInfo."""
-    info = ModelInfo(width=network.design.size, height=network.design.size, fit=network.design.fit, **facts)
+    info = ModelInfo(width=network.design.breadth, height=network.design.size, fit=network.design.fit, **facts)
     return export(nn.Sequential(Views(network), UnitLength() if info.kind == "embedder" else nn.Softmax(1)), info)
 
 
