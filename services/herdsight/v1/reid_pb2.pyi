@@ -113,7 +113,7 @@ class ClassifyResponse(_message.Message):
     PROBABILITIES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The likeliest class of each crop, in order."""
+        """The likeliest class of each crop, in order. Lying or upright is settled first, by the sums of their classes."""
 
     @_builtins.property
     def probabilities(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
