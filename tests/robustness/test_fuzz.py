@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from herdsight.batch.recordings import Selection, VideoFile
 from herdsight.cli.herd_files import READ_COLUMNS
 from herdsight.errors import HerdsightError
+from herdsight.evaluation.label_files import voc_labels
 from herdsight.evaluation.pictures import read_pictures
 from herdsight.inference.model import Model
 from herdsight.mot import read_mot
@@ -101,6 +102,13 @@ def test_files_that_people_write(tmp_path, name):
             read(path)
 
     check()
+
+
+def test_a_voc_size_that_only_looks_like_a_number_is_passed_over(tmp_path):
+    path, problems = tmp_path / "cow.xml", []
+    assert ">160<" in VOC
+    path.write_text(VOC.replace(">160<", ">²160<"))
+    assert (len(voc_labels(path, (160, 90), (), problems)), problems) == (1, [])
 
 
 @pytest.mark.parametrize("codec", ["h264", "h265", "jpeg", "raw"])

@@ -64,7 +64,7 @@ def yolo_labels(path: Path, size: tuple[int, int], names: Sequence[str], problem
 def voc_labels(path: Path, size: tuple[int, int], names: Sequence[str], problems: list[str]) -> list[Label]:
     root, lines = _parse_xml(path)
     stated = [(root.findtext(f"size/{side}") or "").strip() for side in ("width", "height")]
-    if all(side.isdigit() for side in stated):
+    if all(side.isdecimal() for side in stated):
         check_size(str(path), (int(stated[0]), int(stated[1])), size)
     labels = []
     for item in root.findall("object"):
