@@ -19,7 +19,8 @@ def test_a_wide_crop_is_turned_on_end_and_keeps_its_shape():
     assert body.any(axis=1).sum(axis=1).tolist() == [48, 48, 96]
 
 
-def test_a_model_for_crops_from_above_answers_alike_for_any_heading():
+def test_a_model_for_crops_from_above_answers_alike_for_any_heading(monkeypatch):
+    monkeypatch.setenv("HERDSIGHT_PRECISION", "f32")  # bf16 rounds by nearly as much as the test allows
     torch.manual_seed(0)
     network = Network(replace(OVERHEAD.design, outputs=4))
     runner = Runner(to_model(network, kind="classifier", source="a test", labels=["a", "b", "c", "d"]))

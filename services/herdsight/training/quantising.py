@@ -10,7 +10,7 @@ import onnx
 from herdsight.arrays import Image
 from herdsight.inference.model import INPUT, Model
 from herdsight.training.hub import quiet
-from herdsight.video.images import fit
+from herdsight.video.images import fit_crops
 
 INNER = r"/(stages\.[1-9]|neck|trunk\.[4-9])\b"  # of a detector or an embedder
 JOINS = r"/neck/(Concat|Resize)"
@@ -32,7 +32,7 @@ def precise_nodes(graph: onnx.GraphProto) -> list[str]:
 def quantise(model: Model, images: Iterable[Image]) -> Model:
     """`images`, of any size, show the range of each layer's values. A few dozen are enough."""
     graph, info = onnx.load_from_string(model.content), model.info
-    samples = [{INPUT: fit(image, info.width, info.height, info.fit)[0][None]} for image in images]
+    samples = [{INPUT: image[None]} for image in fit_crops(images, info.width, info.height, info.fit)]
     with quiet(), redirect_stdout(io.StringIO()):  # NNCF draws its progress there
         import nncf
 
