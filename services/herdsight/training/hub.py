@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from torch import nn
@@ -11,6 +12,8 @@ from torch import nn
 from herdsight.errors import HerdsightError, Reason
 from herdsight.inference.model import content_hash
 from herdsight.training.depthwise import speed_up
+
+WEIGHTS = "model.safetensors"
 
 
 @contextmanager
@@ -40,12 +43,15 @@ def fetching(name: str) -> Iterator[None]:
 def timm_network(name: str, *, pretrained: bool = True, **options: Any) -> nn.Module:
     """A timm network, such as resnet18.a1_in1k. One that is cached is used without asking the hub for a newer."""
     import timm
-    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from safetensors.torch import load
 
     with fetching(f"timm/{name}"):
-        source = pretrained and getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None)
-        if source and isinstance(cached := try_to_load_from_cache(source, "model.safetensors"), str):
-            options["pretrained_cfg_overlay"] = {"file": cached}
+        if source := pretrained and getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None):
+            cached = try_to_load_from_cache(source, WEIGHTS)
+            file = Path(cached if isinstance(cached, str) else hf_hub_download(source, WEIGHTS))
+            # From bytes, since timm's way maps the file, and torch turns a Ctrl-C during that into a ValueError.
+            options["pretrained_cfg_overlay"] = {"state_dict": load(file.read_bytes())}
         network: nn.Module = timm.create_model(name, pretrained=pretrained, **options)
     return speed_up(network)
 
