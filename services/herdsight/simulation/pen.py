@@ -108,6 +108,7 @@ class Pen:
                 activities = np.where(lifted, Activity.WAITING, activities)
             rows = np.flatnonzero(places.real < self.width)
             boxes = self._clip(np.array([self._figures[i].box(activities[i], places[i], headings[i]) for i in rows]))
+            rows, boxes = rows[areas(boxes) > 0], boxes[areas(boxes) > 0]
             draw = partial(self._draw, places, headings, activities)
             yield PenFrame(index + 1, time, rows + 1, boxes, activities[rows], *self._detect(boxes, noise), draw)
 
