@@ -41,6 +41,17 @@ def test_a_doubtful_crossing_is_cut():
     assert {1, 2} <= {cut.predecessor for cut in cuts}
 
 
+@pytest.mark.parametrize(("step", "cuts"), [(10, 1), (0, 0)], ids=["walked out", "stood"])
+def test_a_box_that_returns_is_in_doubt_if_its_animal_was_walking_out(step, cuts):
+    tracker = Tracker()
+    for frame in range(12):
+        left = 590 - step * (11 - frame)
+        tracker.update(frame * 0.4, Detections.plain([[left, 170, min(left + 74, 640), 196]], [0.9]))
+    for frame in range(12, 15):
+        tracker.update(frame * 0.4, Detections.plain(np.zeros((0, 4)), []))
+    assert len(tracker.update(6.0, Detections.plain([[588, 175, 640, 203]], [0.9])).cuts) == cuts
+
+
 @pytest.mark.parametrize(("score", "cropped"), [(0.3, {0}), (0.7, set())])
 def test_only_a_sure_box_inside_an_animals_box_stops_its_crops(score, cropped):
     tracker, boxes = Tracker(), Detections.plain([[0, 0, 200, 80], [120, 5, 195, 75]], [0.9, score])

@@ -20,6 +20,7 @@ WEAK_SHARE = 0.4  # a box with this share of the detector's threshold is worth g
 DOUBT = 3.0  # a match with lower log odds than this cuts the tracklet
 SURE = 10.0
 BESIDE = 2.0  # body lengths
+WALKING, AWAY_SECONDS = 0.15, 0.9  # body lengths a second; long enough for one animal to leave and the next to enter
 SHORTEST_SECONDS = 0.3  # a long doubt gives a tracklet this often, not one each frame
 LONGEST_SECONDS = 300.0
 COAST_SECONDS = 2.0
@@ -116,7 +117,7 @@ class Tracker:
             costs = self._costs(time, scene)
             rows, columns, margins = matching.by_motion(self._state, scene.shapes, scene.noise, costs, self._spread)
             for at, row in enumerate(rows.tolist()):
-                if self._followed[row].misses and self._rivalled(row):
+                if self._followed[row].misses and (self._walked_off(time, row) or self._rivalled(row)):
                     margins[at] = min(margins[at], DOUBT / 3)
         measured = scene.shapes.take(columns, 1), scene.noise.take(columns, 1)
         self._state[:, :, rows] = motion.correct(self._state.take(rows, 2), *measured)
@@ -175,6 +176,12 @@ class Tracker:
             if weak and each.strong < CONFIRMING:
                 costs[row, weak] = np.inf
         return costs
+
+    def _walked_off(self, time: float, row: int) -> bool:
+        """An animal that was walking when it vanished may have left by a door, and another have come in."""
+        gap, state = time - self._followed[row].seen, self._state[..., row]
+        speed = math.hypot(*state[motion.SPEED, :2]) * math.exp(gap / motion.FADE_SECONDS)  # before it faded
+        return gap > AWAY_SECONDS and bool(speed > WALKING * motion.body_lengths(state[motion.PLACE]))
 
     def _rivalled(self, row: int) -> bool:
         """A box that returns after a gap is in doubt if a tracklet began beside it meanwhile: that may have been it."""
