@@ -1,4 +1,4 @@
-"""Model files on their own: their speed, and how well a small detector agrees with its teacher."""
+"""Model files on their own: their speed, and how well they agree with FP32 or with their teacher."""
 
 from collections.abc import Callable
 from enum import StrEnum, auto
@@ -16,11 +16,13 @@ from herdsight.boxes import Detections
 from herdsight.detection.decoding import Framing
 from herdsight.evaluation.detector import LEAST_SCORE, Result, summary
 from herdsight.evaluation.pictures import Picture
+from herdsight.identity.evidence import unit
 from herdsight.inference.defaults import load_or_default
 from herdsight.inference.known_input import agrees, expected_answer, known_input
-from herdsight.inference.model import INPUT, Model
+from herdsight.inference.model import INPUT, Model, ModelInfo
 from herdsight.inference.runner import Runner
 from herdsight.video.files import read_video
+from herdsight.video.images import SUFFIXES, fit_crops, read_image
 from loadtest.figures import seconds, show
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -86,21 +88,43 @@ def batches(file: Path, device: Device = Device.CPU, most: int = 32) -> None:
         show(batch=int(size), images_per_second=size / median, agrees_with_fp32=right)
 
 
+def against(run: Callable[[Array], Array], info: ModelInfo, image: Image, truth: Detections) -> Result:
+    picture = Picture(Path(), image.shape[1::-1], truth.boxes, truth.classes)
+    return Result(picture, find(run, info, image, LEAST_SCORE))
+
+
+def find(run: Callable[[Array], Array], info: ModelInfo, image: Image, least_score: float) -> Detections:
+    framing = Framing(image, info)
+    return framing.detections(run(framing.pixels[None])[0], least_score)
+
+
+@app.command()
+def precision(file: Path, pictures: Path, device: Device = Device.TORCH_FP16) -> None:
+    """A device's answers on a folder of pictures or crops, against those of FP32 on the CPU."""
+    model = Model.load(file)
+    info, exact, run = model.info, on_device(model, Device.CPU), on_device(model, device)
+    images = [read_image(path) for path in sorted(pictures.rglob("*")) if path.suffix.lower() in SUFFIXES]
+    if info.kind == "detector":
+        results = [against(run, info, image, find(exact, info, image, info.threshold)) for image in images]
+        show(**summary(results, info.threshold))
+        return
+    crops = fit_crops(images, info.width, info.height, info.fit)[:, None]
+    right, found = (np.concatenate(list(map(each, crops))) for each in (exact, run))
+    if info.kind == "embedder":
+        show(crops=len(crops), least_similarity=float((unit(right) * unit(found)).sum(axis=1).min()))
+    else:
+        show(crops=len(crops), changed_answers=int((right.argmax(axis=1) != found.argmax(axis=1)).sum()))
+
+
 @app.command()
 def agreement(file: Path, video: Path, since: float = 0, step: float = 1) -> None:
     """A detector's scores against the default one's sure boxes, on a frame every `step` seconds."""
-
-    def find(runner: Runner, image: Image, least_score: float) -> Detections:
-        framing = Framing(image, runner.info)
-        return framing.detections(runner(framing.pixels[None])[0], least_score)
-
     teacher, student = (Runner(load_or_default(path, "detector")) for path in (None, file))
     results = []
     for moment, image in read_video(video):
         if moment >= since + step * len(results):
-            truth = find(teacher, image, teacher.info.threshold)
-            picture = Picture(video, image.shape[1::-1], truth.boxes, truth.classes)
-            results.append(Result(picture, find(student, image, LEAST_SCORE)))
+            truth = find(teacher, teacher.info, image, teacher.info.threshold)
+            results.append(against(student, student.info, image, truth))
     show(**summary(results, student.info.threshold))
 
 

@@ -2,9 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 
 from herdsight import background
+from herdsight.simulation.datasets import write_detector_set
+from herdsight.simulation.pen import Pen
 from herdsight.store.database import state_url
 from loadtest import models
 from loadtest.cameras import Load, most_that_hold
@@ -40,3 +43,15 @@ def test_the_model_benchmark_runs_each_batch_size(device, capsys):
     models.batches(tiny_detector(), device, most=4)
     rows = list(map(json.loads, capsys.readouterr().out.splitlines()))
     assert [(row["batch"], row["agrees_with_fp32"]) for row in rows] == [(1, True), (2, True), (4, True)]
+
+
+def test_the_precision_check_scores_a_device_against_fp32(tmp_path, capsys, monkeypatch):
+    write_detector_set(Pen(), tmp_path, 4, feeding=False)
+
+    def recall(device):
+        models.precision(tiny_detector(), tmp_path, device)
+        return json.loads(capsys.readouterr().out)["recall"]
+
+    assert recall(models.Device.TORCH) > 99
+    monkeypatch.setattr("loadtest.gpu.on_torch", lambda *_, **__: lambda batch: np.zeros((len(batch), 1, 10)))
+    assert recall(models.Device.TORCH) == 0
