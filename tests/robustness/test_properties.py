@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from herdsight.boxes import Detections
@@ -30,6 +30,7 @@ def crowd(seed, fps):
 
 @few
 @given(SEEDS, st.sampled_from([0.5, 2, 10]), st.integers(0, 9))
+@example(seed=203, fps=0.5, size=4)  # a name is withdrawn in a clash, and the store then has none either
 def test_no_animal_is_in_two_places_in_one_frame(sqlite_barn, seed, fps, size):
     barn = replace(sqlite_barn, herd=uuid.uuid4().hex)
     played = barn.play(crowd(seed, fps), herd_size=size)

@@ -22,6 +22,7 @@ class Names:
     def __init__(self) -> None:
         self.told: dict[int, Identity] = {}
         self._heirs: dict[int, tuple[int, float]] = {}  # tracklets not yet assigned: their predecessor, and how surely
+        self._withdrawn: set[int] = set()  # those that lost a name in a clash, which their earlier frames still have
 
     def know(self, rows: Iterable[Row[Any]]) -> None:
         self.told |= {row.id: identity_of(row) for row in rows}
@@ -38,8 +39,9 @@ class Names:
         if len(set(animals)) < len(animals):
             taken = set()
             for row in sorted(range(len(tracklets)), key=lambda row: (-identities[row].confidence, tracklets[row])):
-                if identities[row].animal in taken:
+                if identities[row].animal and identities[row].animal in taken:
                     identities[row] = self.told[tracklets[row]] = UNKNOWN
+                    self._withdrawn.add(tracklets[row])
                 taken.add(identities[row].animal)
         return identities
 
@@ -53,10 +55,13 @@ class Names:
             news[key] = self.told[key] = self._inherited(key)
         for key in ended:
             self.told.pop(key, None)
+        owed, self._withdrawn = self._withdrawn, (self._withdrawn - news.keys()) & self.told.keys()
         return [
             Revision(tracklet=key, identity=identity)
             for key, identity in news.items()
-            if key not in before or (before[key].animal, before[key].name) != (identity.animal, identity.name)
+            if key in owed
+            or key not in before
+            or (before[key].animal, before[key].name) != (identity.animal, identity.name)
         ]
 
     def _inherited(self, tracklet: int) -> Identity:
