@@ -12,7 +12,7 @@ from herdsight.evaluation.pictures import read_pictures, write_picture
 from herdsight.inference.repository import write_model
 from herdsight.training.detector.anchors import cluster_anchors
 from herdsight.training.detector.blocks import Fpa, Kit
-from herdsight.training.detector.crops import Crops
+from herdsight.training.detector.crops import Crops, CropsAhead
 from herdsight.training.detector.design import PRESETS, choose_design
 from herdsight.training.detector.loss import ciou, negative_log_likelihood
 from herdsight.training.detector.network import Detector
@@ -79,6 +79,15 @@ def test_boxes_follow_the_pixels_through_turns_and_zooms(tmp_path):
         rows, columns = np.nonzero(images[int(slot), ..., 0] > 127)
         seen = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
         np.testing.assert_allclose(seen, (x - width / 2, y - height / 2, x + width / 2, y + height / 2), atol=1.1)
+
+
+def test_batches_drawn_ahead_differ_and_follow_from_the_seed(pen_pictures):
+    def batches(threads):
+        ahead = CropsAhead(Crops(pen_pictures.pictures, (320, 192), PRESETS["default"].augmentation, 0), threads)
+        return [ahead.batch(4, 0)[0].tobytes() for _ in range(6)]
+
+    assert batches(1) == batches(4)
+    assert len(set(batches(4))) == 6
 
 
 @pytest.mark.parametrize("preset", ["sheep", "pig"])

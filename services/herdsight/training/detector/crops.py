@@ -1,6 +1,9 @@
 """Batches of augmented crops. A crop around an animal teaches as much as its whole picture, for far less work."""
 
+import copy
+from collections import deque
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 
 import cv2
@@ -64,6 +67,12 @@ class Crops:
             targets.append(rows[kept])
         return np.stack(images), np.concatenate(targets).astype(np.float32)
 
+    def spawn(self) -> Crops:
+        """A copy for another thread, with random numbers of its own."""
+        twin = copy.copy(self)
+        twin._random = self._random.spawn(1)[0]
+        return twin
+
     def _happens(self, chance: float) -> bool:
         return bool(self._random.random() < chance)
 
@@ -104,3 +113,16 @@ class Crops:
             noise = random.standard_normal(image.shape, np.float32) * np.float32(random.uniform(2, 10))
             image = (image + noise).clip(0, 255).astype(np.uint8)
         return image
+
+
+class CropsAhead:
+    """Threads draw the next batches meanwhile, since a GPU learns from one far sooner than a core draws it."""
+
+    def __init__(self, crops: Crops, threads: int) -> None:
+        self._crops, self._threads, self._pool = crops, threads, ThreadPoolExecutor(threads, "crops")
+        self._coming: deque[Future[tuple[Array, Array]]] = deque()
+
+    def batch(self, count: int, used: float) -> tuple[Array, Array]:
+        while len(self._coming) <= self._threads:
+            self._coming.append(self._pool.submit(self._crops.spawn().batch, count, used))
+        return self._coming.popleft().result()

@@ -18,7 +18,7 @@ from herdsight.inference.model import Model, ModelInfo
 from herdsight.progress import console
 from herdsight.training import loop
 from herdsight.training.detector.anchors import cluster_anchors
-from herdsight.training.detector.crops import Crops
+from herdsight.training.detector.crops import Crops, CropsAhead
 from herdsight.training.detector.design import Design
 from herdsight.training.detector.loss import detection_loss
 from herdsight.training.detector.necks import STRIDES
@@ -31,6 +31,7 @@ HELD_OUT = 0.08  # of the pictures
 BLOCKS = 4
 SETTLING_BATCHES = 30
 BATCH_PIXELS = 2_400_000 if loop.DEVICE.type == "cuda" else 440_000
+DRAWING_THREADS = 4 if loop.DEVICE.type == "cuda" else 0
 # Pixels: the side that the smallest tenth of the animals should keep. Where a head is, or a marking, takes more.
 SMALL_BOX, DETAILED_BOX = 24, 56
 SHALLOW_BOX = 48  # pixels: where nearly all animals are smaller, the last stage would cost much and add nothing
@@ -66,7 +67,8 @@ class Losses:
 
     def __init__(self, network: Detector, crops: Crops) -> None:
         self._network = network.to(loop.DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._crops, self._lanes = crops, Lanes(network, lambda twin, images: twin.maps(as_input(images)))
+        self._crops = CropsAhead(crops, DRAWING_THREADS) if DRAWING_THREADS else crops
+        self._lanes = Lanes(network, lambda twin, images: twin.maps(as_input(images)))
         self._count = max(4, round(BATCH_PIXELS / crops.side**2))
         self.pixels = self._count * crops.side**2
 
