@@ -13,7 +13,7 @@ import openvino
 import typer
 
 from herdsight.boxes import Detections
-from herdsight.detection.decoding import Framing
+from herdsight.detection.decoding import find
 from herdsight.evaluation.detector import LEAST_SCORE, Result, summary
 from herdsight.evaluation.pictures import Picture
 from herdsight.identity.evidence import unit
@@ -91,11 +91,6 @@ def batches(file: Path, device: Device = Device.CPU, most: int = 32) -> None:
 def against(run: Callable[[Array], Array], info: ModelInfo, image: Image, truth: Detections) -> Result:
     picture = Picture(Path(), image.shape[1::-1], truth.boxes, truth.classes)
     return Result(picture, find(run, info, image, LEAST_SCORE))
-
-
-def find(run: Callable[[Array], Array], info: ModelInfo, image: Image, least_score: float) -> Detections:
-    framing = Framing(image, info)
-    return framing.detections(run(framing.pixels[None])[0], least_score)
 
 
 @app.command()

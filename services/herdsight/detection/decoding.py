@@ -1,5 +1,7 @@
 """From a detector's raw rows to detections in the source image's pixels."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
@@ -27,6 +29,12 @@ class Framing:
         if self.info.nms != "none":
             rows = rows[suppress(rows[:, :4], self.info)]
         return Detections(rows[:, :4], rows[:, 4], rows[:, 5].astype(int), rows[:, 6:] / self._scale**2)
+
+
+def find(run: Callable[[Array], Array], info: ModelInfo, image: Image, min_score: float) -> Detections:
+    """One image's detections, by a model that runs in this process."""
+    framing = Framing(image, info)
+    return framing.detections(run(framing.pixels[None])[0], min_score)
 
 
 def suppress(boxes: Boxes, info: ModelInfo) -> Array:

@@ -9,7 +9,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 
 from herdsight.arrays import Array
 from herdsight.boxes import Detections, intersections, iou
-from herdsight.detection.decoding import Framing
+from herdsight.detection.decoding import find
 from herdsight.errors import HerdsightError
 from herdsight.evaluation.pictures import Picture, PictureSet
 from herdsight.inference.model import ModelInfo
@@ -55,9 +55,7 @@ class Result:
 
 def detect(run: Callable[[Array], Array], info: ModelInfo, pictures: Sequence[Picture]) -> list[Result]:
     """Run a model exactly as the detection service does. Classes keep the model's numbers."""
-    framings = (Framing(read_image(picture.path), info) for picture in pictures)
-    found = (framing.detections(run(framing.pixels[None])[0], LEAST_SCORE) for framing in framings)
-    return list(map(Result, pictures, found, strict=True))
+    return [Result(picture, find(run, info, read_image(picture.path), LEAST_SCORE)) for picture in pictures]
 
 
 def detect_set(run: Callable[[Array], Array], info: ModelInfo, data: PictureSet) -> tuple[list[Result], Sequence[str]]:

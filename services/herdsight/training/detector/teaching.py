@@ -9,7 +9,7 @@ import numpy as np
 
 from herdsight.arrays import Array, Boxes
 from herdsight.boxes import Detections, iou
-from herdsight.detection.decoding import Framing
+from herdsight.detection.decoding import find
 from herdsight.errors import HerdsightError
 from herdsight.evaluation.pictures import write_picture
 from herdsight.inference.model import Model, content_hash
@@ -65,10 +65,7 @@ def propose_labels(videos: Sequence[Path], teacher: Model, folder: Path, frames:
         draft.mkdir()
         for moment in bar.track(moments, description="Labelling"):
             images = [decode_image(jpeg) for jpeg in moment.jpegs]
-            framings = (Framing(image, teacher.info) for image in images)
-            found = [
-                framing.detections(runner(framing.pixels[None])[0], WEAK_SHARE * threshold) for framing in framings
-            ]
+            found = [find(runner, teacher.info, image, WEAK_SHARE * threshold) for image in images]
             for index, (boxes, classes) in enumerate(clean_labels(moment.seconds, found, threshold)):
                 write_picture(draft, f"{moment.name}-{index}", images[index], boxes, classes)
                 count += len(boxes)
