@@ -7,10 +7,11 @@ from herdsight.errors import HerdsightError
 from herdsight.identity.evidence import unit
 from herdsight.inference.defaults import load_or_default
 from herdsight.inference.runner import Runner
+from herdsight.simulation.pen import Pen
 from herdsight.training.embedder import tracklets
 from herdsight.training.embedder.adapt import Lessons, adapt_embedder
 from herdsight.training.embedder.network import Design, Network
-from herdsight.video.images import encode_jpeg
+from herdsight.video.images import crop, encode_jpeg
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +49,18 @@ def test_a_model_learnt_without_labels_knows_the_animals_later_and_in_grey(sight
     train_for(1)
     assert not adapt_embedder(crops, together, adapted.model, None, seconds=1).better
     assert adapt_embedder(crops, together, frozen, adapted.weights, seconds=1).after > adapted.after - 3
+
+
+def test_strangers_do_not_look_like_the_few_animals_of_a_short_clip(sightings, frozen, train_for):
+    train_for(60)
+    model = adapt_embedder(*cut(sightings[:4], periods=1, length=30), frozen, None, seconds=1).model
+    run = Runner(model).run_crops
+    known = unit(np.array([run(own[:30]).mean(0) for own in sightings[:4]]))
+    later = unit(np.array([run(own[-10:]).mean(0) for own in sightings[:4]]))
+    frames = list(Pen(seconds=50, animals=12, seed=5, fps=0.2, pace=5).frames())
+    crops = [[crop(f.image, box) for f in frames for box in f.boxes[f.animals == number]] for number in range(1, 13)]
+    strangers = unit(np.array([run(own).mean(0) for own in crops]))
+    assert (later * known).sum(axis=1).min() > 0.5 > np.median((strangers @ known.T).max(axis=1))
 
 
 def test_enrolled_animals_teach_though_never_seen_together(sightings, frozen, train_for):

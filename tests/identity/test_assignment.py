@@ -147,7 +147,7 @@ def test_look_alikes_in_a_large_herd_keep_their_own_names():
 
 @pytest.fixture(params=["live", "regrouped", "in one run"])
 def next_day(request):
-    def names_on_the_next_day(changed, hinted=()):
+    def names_on_the_next_day(changed, hinted=(), threshold=0.6):
         """A full herd of five, in which some animals now look like none of the day before."""
         before, truth = visits(5, 5, 6, 0.2)
         before = replace(before, animals=truth + 1)
@@ -156,7 +156,7 @@ def next_day(request):
         hints = np.where(np.isin(truth, hinted) & (np.arange(30) % 6 == 0), truth + 1, 0)
         free = replace(before, ids=before.ids + 100, animals=0 * truth, looks=looks, hints=hints)
         free, gallery = replace(free, starts=free.starts + 86400, ends=free.ends + 86400), before.gallery
-        herd = Herd(np.arange(1, 6), np.ones(5, bool), np.full(5, np.inf), 5, 0.6)
+        herd = Herd(np.arange(1, 6), np.ones(5, bool), np.full(5, np.inf), 5, threshold)
         if request.param == "in one run":
             free, gallery = replace(before, hints=truth + 1) + free, gallery[NONE]
         if request.param == "live":
@@ -170,8 +170,9 @@ def next_day(request):
     return names_on_the_next_day
 
 
-def test_a_full_herd_does_not_make_a_guess_sure(next_day):
-    assert next_day(changed=[3, 4]) == [{1}, {2}, {3}, {0}, {0}]
+@pytest.mark.parametrize("threshold", [0.6, 0.2])
+def test_a_full_herd_does_not_make_a_guess_sure(next_day, threshold):
+    assert next_day(changed=[3, 4], threshold=threshold) == [{1}, {2}, {3}, {0}, {0}]
 
 
 def test_a_herd_that_looks_the_same_is_known_again(next_day):

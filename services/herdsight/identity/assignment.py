@@ -146,7 +146,8 @@ def keep_numbers(animals: Array, tracklets: Tracklets, spare: Array) -> Array:
 
 def identify(looks: Gallery, gallery: Gallery, herd: Herd) -> Assignment:
     """Name the animals of one picture."""
-    odds = np.exp(Appearance(gallery, herd.numbers, herd.threshold).to_animals(looks)) * np.isinf(herd.leave_times)
+    appearance = Appearance(gallery, herd.numbers, herd.strict_threshold)
+    odds = np.exp(appearance.to_animals(looks)) * np.isinf(herd.leave_times)
     shares = odds / (odds.sum(axis=1, keepdims=True) + max(1, len(herd.numbers)))  # a stranger is as likely as not
     rows, columns = linear_sum_assignment(shares, maximize=True)
     animals, confidences = np.zeros(len(looks), int), np.zeros(len(looks))

@@ -60,6 +60,11 @@ class Herd:
     size: int | None
     threshold: float  # the embedder's least similarity of one animal
 
+    @property
+    def strict_threshold(self) -> float:
+        """The same where looks are all there is to go by: in a photo, or after a break in the footage."""
+        return max(self.threshold, 0.5)
+
 
 @dataclass(frozen=True)
 class Assignment(Columns):

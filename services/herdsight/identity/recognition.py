@@ -33,7 +33,7 @@ def recognise(decided: Assignment, tracklets: Tracklets, gallery: Gallery, herd:
         now = summed_looks(part.gallery, numbers)
         asked = seen & now.any(axis=1) & ~np.isin(numbers, vouched_for(part, fixed))
         everyone = herd.size is not None and int((seen & present).sum()) >= herd.size
-        chances = _chances(now[seen], known[seen], herd.threshold, everyone)
+        chances = _chances(now[seen], known[seen], herd.strict_threshold, everyone)
         doubted = rows[np.isin(part.animals, numbers[asked])]
         confidences[doubted] *= chances[np.searchsorted(numbers[seen], free.animals[doubted])]
         known += summed_looks(part.gallery[confidences[rows] >= SURE], numbers)

@@ -42,6 +42,7 @@ TRACKLETS_A_BATCH = 24
 REGROUP_AT = (0.3, 0.5, 0.7)  # shares of the budget
 TRACKLETS_AN_ANIMAL = 6  # with fewer, grouping only confirms the network's own guesses
 WHITENING_CROPS = 2000  # changed copies, to see what varies within an animal
+UNGROUPED_FLOOR = 0.2  # of the threshold: whitening that knows only tracklets also parts those of one animal
 FEWEST_CROPS = 20
 INT8_CROPS = 64
 ANOTHER_DAY = Changes(grey=0.15, covered=0, blurred=0, warp=0.05)
@@ -155,12 +156,13 @@ def adapt_embedder(
     weights = pack(network)
     if lessons.plenty:
         lessons.regroup()
-        network = lessons.whitened(2 * WHITENING_CROPS)
+    network = lessons.whitened(2 * WHITENING_CROPS)
 
     held = np.flatnonzero(seen < [len(tracklet) for tracklet in crops])
     rivals = np.flatnonzero(apart[held].any(axis=0))
     means = [tracklet_means(Views(network), images, [members[i] for i in part], size, 3) for part in (held, rivals)]
-    threshold = facts.least_similarity((means[0] @ means[1].T)[apart[np.ix_(held, rivals)]])
+    of_two = (means[0] @ means[1].T)[apart[np.ix_(held, rivals)]]
+    threshold = facts.least_similarity(of_two) if lessons.plenty else facts.least_similarity(of_two, UNGROUPED_FLOOR)
     model = to_model(network, kind="embedder", source=f"self-trained on {len(crops)} tracklets", threshold=threshold)
     if lessons.plenty:  # a few tracklets would not show the range that its values take
         model = quantise(model, images[facts.spread(np.concatenate(visible), INT8_CROPS)])

@@ -118,10 +118,10 @@ def separation(same: Array, different: Array) -> float:
     return float(100 * (ranks.mean() - (len(same) + 1) / 2) / len(different))
 
 
-def least_similarity(of_two_animals: Array) -> float:
-    """The similarity that one pair of different animals in a hundred reaches, and at least a half.
+def least_similarity(of_two_animals: Array, floor: float = 0.5) -> float:
+    """The similarity that one pair of different animals in a hundred reaches, and at least `floor`.
 
     Among few pairs it is one in up to ten, since a single tracklet that is half hidden would otherwise decide.
     """
     share = np.clip(OUTLIERS / len(of_two_animals), 0.01, 0.1)
-    return float(np.clip(np.quantile(of_two_animals, 1 - share), 0.5, 0.99))
+    return float(np.clip(np.quantile(of_two_animals, 1 - share), floor, 0.99))
