@@ -12,10 +12,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
-from herdsight.evaluation.tracks import score_tracks
-from herdsight.mot import FRAME, read_mot, write_mot
+from herdsight.boxes import iou
+from herdsight.evaluation.tracks import read_pair, score_tracks
+from herdsight.mot import FRAME, ID, corners, read_mot, write_mot
 
 
 def track(folder: Path, out: Path, *options: object) -> Path:
@@ -23,6 +25,27 @@ def track(folder: Path, out: Path, *options: object) -> Path:
     command = [sys.executable, "-m", "herdsight", "track", *source, "--out", out, *options]
     subprocess.run(list(map(str, command)), check=True, stdout=sys.stderr)
     return out
+
+
+def later_names(pairs: list[tuple[Path, Path]]) -> dict[str, float]:
+    """Percent of the boxes after the first day, by what their names were worth.
+
+    A name belongs to the animal that had it most on the day that it was new.
+    """
+    owners: dict[float, float] = {}
+    outcomes = Counter(dict.fromkeys(["right", "wrong", "new", "none"], 0))
+    for day, pair in enumerate(pairs):
+        boxes: Counter[tuple[float, float]] = Counter()
+        for truth, result in read_pair(*pair):
+            overlaps = iou(corners(result), corners(truth))
+            matched = overlaps.max(axis=1) >= 0.5
+            boxes.update(zip(result[matched, ID], truth[overlaps[matched].argmax(axis=1), ID], strict=True))
+        earlier = owners.copy()
+        for (name, animal), count in boxes.most_common():
+            owners.setdefault(name, animal)
+            known = "new" if name not in earlier else "right" if earlier[name] == animal else "wrong"
+            outcomes["none" if name < 0 else known] += count if day else 0
+    return {f"later_{key}": round(100 * count / max(1, outcomes.total()), 1) for key, count in outcomes.items()}
 
 
 def measure(kind: str, folders: list[Path], work: Path, options: list[object]) -> dict[str, float]:
@@ -41,7 +64,7 @@ def measure(kind: str, folders: list[Path], work: Path, options: list[object]) -
     summaries = [json.loads((out / "summary.json").read_text()) for out in outs]
     embedded = 100 * sum(each["embedded"] for each in summaries) / sum(each["detections"] for each in summaries)
     facts = {"animals": max(each["animals"] for each in summaries), "embedded": round(embedded, 1), "seconds": seconds}
-    return score_tracks(pairs, one_herd=kind == "days") | facts
+    return score_tracks(pairs, one_herd=kind == "days") | facts | (later_names(pairs) if kind == "days" else {})
 
 
 def main() -> None:

@@ -60,6 +60,7 @@ class Pen:
     misses: float = 0.03  # the share of clearly visible animals that go undetected
     ghosts: float = 0.01  # false detections in a frame
     heads_up: float = 0.0  # for training sets: the share of feeding animals shown waiting, which is otherwise rare
+    coats: tuple[int, ...] = ()  # a seed for each animal's looks, so that it can be in pens of other seeds too
 
     @cached_property
     def layout(self) -> Layout:
@@ -114,7 +115,8 @@ class Pen:
 
     @cached_property
     def _figures(self) -> list[Figure]:
-        return [Figure(self._random(3, number), self.pixels_per_metre) for number in range(self.animals)]
+        seeds = self.coats or [self._random(3, number) for number in range(self.animals)]
+        return [Figure(np.random.default_rng(seed), self.pixels_per_metre) for seed in seeds]
 
     @cached_property
     def _floor(self) -> Image:
