@@ -156,7 +156,7 @@ def adapt_embedder(
     weights = pack(network)
     if lessons.plenty:
         lessons.regroup()
-    network = lessons.whitened(2 * WHITENING_CROPS)
+    network = lessons.whitened(2 * WHITENING_CROPS if lessons.plenty else WHITENING_CROPS)
 
     held = np.flatnonzero(seen < [len(tracklet) for tracklet in crops])
     rivals = np.flatnonzero(apart[held].any(axis=0))
