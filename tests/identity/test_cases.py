@@ -161,6 +161,16 @@ def test_names_hold_on_another_day(barn):
     assert tuesday.animals(-1) == monday.animals(-1)
 
 
+def test_a_surer_tracklet_does_not_push_an_animals_first_look_out_of_the_gallery(barn):
+    monday = barn.play(film(herd_of(0, 1, 2, 3), 15)).tracklets(-1)
+    with barn.gateway.store.writing() as db:
+        db.execute(tracklets.update().where(tracklets.c.id.in_(monday)).values(confidence=0.6))
+    tuesday = barn.play(film(herd_of(0, 1, 2, 3), 15, start=START + 86400)).tracklets(-1)
+    with barn.gateway.store.reading() as db:
+        kept = db.execute(tracklets.select().filter_by(herd=barn.herd, exemplar=True))
+        assert {row.id for row in kept} == {*monday, *tuesday}
+
+
 def test_on_the_next_day_a_full_herd_names_live_only_those_that_it_recognises(barn):
     names = barn.play(film(herd_of(0, 1, 2, 3), 12), herd_size=4).animals(0)
     played = barn.play(film(herd_of(0, 1, 4, 5), 200, fps=1, start=START + 86400), herd_size=4)

@@ -137,7 +137,8 @@ def refresh_gallery(db: Connection, herd: str, numbers: Collection[int | None], 
     kept = {row.id for row in rows.values() if row.exemplar and row.guess and row.guess not in numbers}
     for number in filter(None, numbers):
         own = [row for _, row in sorted(rows.items()) if row.guess == number and row.crop_count]
-        own = [row for row in own if row.confidence >= gallery.LEAST_CONFIDENCE] or own
+        # One that stands for it already needs less, or a later mistake could replace the only look that would show it.
+        own = [row for row in own if row.confidence >= (SURE if row.exemplar else gallery.LEAST_CONFIDENCE)] or own
         chosen = gallery.choose(column(own, "end_time", float), column(own, "crop_count"), column(own, "corrected"))
         kept |= {own[index].id for index in chosen}
     changed = [{"key": key, "exemplar": key in kept} for key, row in rows.items() if row.exemplar != (key in kept)]
