@@ -42,7 +42,7 @@ TRACKLETS_A_BATCH = 24
 REGROUP_AT = (0.3, 0.5, 0.7)  # shares of the budget
 TRACKLETS_AN_ANIMAL = 6  # with fewer, grouping only confirms the network's own guesses
 WHITENING_CROPS = 2000  # changed copies, to see what varies within an animal
-UNGROUPED_FLOOR = 0.2  # of the threshold: whitening that knows only tracklets also parts those of one animal
+UNGROUPED_FLOOR = 0.2  # of the threshold: whitening that knows few of an animal's looks also parts the others
 FEWEST_CROPS = 20
 INT8_CROPS = 64
 ANOTHER_DAY = Changes(grey=0.15, covered=0, blurred=0, warp=0.05)
@@ -105,6 +105,14 @@ class Lessons:
         self.groups = facts.cluster(means, self.counts, self.known_groups, self.known_apart, least)
         self.apart = facts.groups_apart(self.known_apart, self.groups)
 
+    def group_within(self, scenes: Array) -> None:
+        """Join what looks alike before whitening, which would part one animal's poses. From one scene to another, it
+        may as well be a stranger."""
+        means = tracklet_means(self.network, self.images, self.members, self.network.design.size, 6)
+        least = facts.least_similarity((means @ means.T)[self.known_apart])
+        barred = self.known_apart | (scenes[:, None] != scenes)
+        self.groups = facts.cluster(means, self.counts, self.known_groups, barred, least)
+
     def whitened(self, count: int) -> Network:
         """A copy with its last layer solved for. The learnt one keeps few directions, in which animals collide."""
         network, tracklets = copy.deepcopy(self.network).eval(), self.draw(self.counts > 1, count // 4)
@@ -136,7 +144,8 @@ def adapt_embedder(
     animal. Training goes on from `weights`, the trainable weights of `current`, or else starts from ImageNet.
     """
     fixed = np.zeros(len(crops), int) if animals is None else np.asarray(animals, int)
-    apart = facts.known_apart(np.asarray(together, int).reshape(-1, 2), fixed)
+    together = np.asarray(together, int).reshape(-1, 2)
+    apart = facts.known_apart(together, fixed)
     seen = facts.hold_out(crops, apart, fixed)
     taught = np.flatnonzero(seen)
     jpegs = [jpeg for tracklet in crops for jpeg in tracklet]
@@ -156,6 +165,8 @@ def adapt_embedder(
     weights = pack(network)
     if lessons.plenty:
         lessons.regroup()
+    else:
+        lessons.group_within(facts.scenes(together, len(crops))[taught])
     network = lessons.whitened(2 * WHITENING_CROPS if lessons.plenty else WHITENING_CROPS)
 
     held = np.flatnonzero(seen < [len(tracklet) for tracklet in crops])

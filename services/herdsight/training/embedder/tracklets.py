@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
 from herdsight.arrays import Array
@@ -41,6 +42,16 @@ def known_apart(together: Array, animals: Array) -> Array:
     fixed = np.flatnonzero(animals > 0)
     apart[np.ix_(fixed, fixed)] = animals[fixed, None] != animals[fixed]
     return apart
+
+
+def scenes(together: Array, count: int) -> Array:
+    """A number for each tracklet, shared by those that a chain of meetings connects, as in one clip.
+
+    >>> scenes(np.array([[0, 1], [1, 2], [3, 4]]), 6).tolist()
+    [0, 0, 0, 1, 1, 2]
+    """
+    meetings = sparse.coo_array((np.ones(len(together)), together.T), (count, count))
+    return np.asarray(connected_components(meetings, directed=False)[1])
 
 
 def fewest_animals(apart: Array) -> int:
