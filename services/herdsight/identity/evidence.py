@@ -7,6 +7,8 @@ import numpy as np
 
 from herdsight.arrays import Array
 
+LEAST_SIMILARITY = 0.5  # of two looks of one animal, with nothing else to go by
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -63,7 +65,7 @@ class Herd:
     @property
     def strict_threshold(self) -> float:
         """The same where looks are all there is to go by: in a photo, or after a break in the footage."""
-        return max(self.threshold, 0.5)
+        return max(self.threshold, LEAST_SIMILARITY)
 
 
 @dataclass(frozen=True)

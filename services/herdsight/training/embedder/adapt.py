@@ -100,17 +100,18 @@ class Lessons:
 
     def regroup(self) -> None:
         """Cluster afresh, so that an early mistake does not last."""
-        means = tracklet_means(self.whitened(WHITENING_CROPS), self.images, self.members, self.network.design.size, 3)
-        least = facts.least_similarity((means @ means.T)[self.known_apart])
-        self.groups = facts.cluster(means, self.counts, self.known_groups, self.known_apart, least)
+        self.cluster(self.whitened(WHITENING_CROPS), 3, self.known_apart)
         self.apart = facts.groups_apart(self.known_apart, self.groups)
 
     def group_within(self, scenes: Array) -> None:
         """Join what looks alike before whitening, which would part one animal's poses. From one scene to another, it
         may as well be a stranger."""
-        means = tracklet_means(self.network, self.images, self.members, self.network.design.size, 6)
+        self.cluster(self.network, 6, self.known_apart | (scenes[:, None] != scenes))
+
+    def cluster(self, network: Network, crops: int, barred: Array) -> None:
+        """Group tracklets by what `network` makes of so many `crops` of each, but no pair that is `barred`."""
+        means = tracklet_means(network, self.images, self.members, network.design.size, crops)
         least = facts.least_similarity((means @ means.T)[self.known_apart])
-        barred = self.known_apart | (scenes[:, None] != scenes)
         self.groups = facts.cluster(means, self.counts, self.known_groups, barred, least)
 
     def whitened(self, count: int) -> Network:

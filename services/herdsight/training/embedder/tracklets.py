@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.stats import rankdata
 
 from herdsight.arrays import Array
+from herdsight.identity.evidence import LEAST_SIMILARITY
 
 HELD_OUT = 10  # one tracklet in this many
 FEWEST_HELD = 8
@@ -129,7 +130,7 @@ def separation(same: Array, different: Array) -> float:
     return float(100 * (ranks.mean() - (len(same) + 1) / 2) / len(different))
 
 
-def least_similarity(of_two_animals: Array, floor: float = 0.5) -> float:
+def least_similarity(of_two_animals: Array, floor: float = LEAST_SIMILARITY) -> float:
     """The similarity that one pair of different animals in a hundred reaches, and at least `floor`.
 
     Among few pairs it is one in up to ten, since a single tracklet that is half hidden would otherwise decide.
