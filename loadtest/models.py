@@ -12,6 +12,7 @@ import onnxruntime
 import openvino
 import typer
 
+from herdsight.behaviour.posture import likeliest_postures
 from herdsight.boxes import Detections
 from herdsight.detection.decoding import find
 from herdsight.evaluation.detector import LEAST_SCORE, Result, summary
@@ -108,7 +109,8 @@ def precision(file: Path, pictures: Path, device: Device = Device.TORCH_FP16) ->
     if info.kind == "embedder":
         show(crops=len(crops), least_similarity=float((unit(right) * unit(found)).sum(axis=1).min()))
     else:
-        show(crops=len(crops), changed_answers=int((right.argmax(axis=1) != found.argmax(axis=1)).sum()))
+        changed = likeliest_postures(right, info.labels) != likeliest_postures(found, info.labels)
+        show(crops=len(crops), changed_answers=int(changed.sum()))
 
 
 @app.command()
