@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from herdsight.identity.assignment import SURE, assign
-from herdsight.identity.evidence import Herd, Tracklets, unit
+from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, unit
 from herdsight.identity.grouping import cluster, regroup
 from herdsight.identity.recognition import recognise
 
@@ -187,6 +187,17 @@ def test_the_last_of_a_full_herd_is_known_by_the_others(next_day):
 @pytest.mark.parametrize("next_day", ["regrouped", "in one run"], indirect=True)
 def test_a_tag_read_names_an_animal_that_looks_different(next_day):
     assert next_day(changed=[3, 4], hinted=[3, 4]) == [{1}, {2}, {3}, {4}, {5}]
+
+
+@pytest.mark.parametrize(("others", "size", "named"), [(0.98, None, False), (0.7, None, True), (0.98, 5, True)])
+def test_a_likeness_is_judged_by_how_well_the_others_are_known_again(others, size, named):
+    numbers, coats = np.arange(1, 6), np.eye(10)
+    likeness = np.array([[others]] * 4 + [[0.58]])
+    today = replace(visits(0, 5, 1, 0)[0], looks=likeness * coats[:5] + np.sqrt(1 - likeness**2) * coats[5:])
+    gallery = Gallery(today.ids + 100, numbers, coats[:5], today.crop_counts)
+    herd = Herd(numbers, np.ones(5, bool), np.full(5, np.inf), size, 0.2)
+    found = recognise(Assignment(today.ids, numbers, np.ones(5)), today, gallery, herd)
+    assert (found.confidences >= SURE).tolist() == [True] * 4 + [named]
 
 
 def test_a_wrong_name_is_rarer_than_unknown_where_looks_are_poor():

@@ -14,6 +14,7 @@ from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, su
 
 BREAK_SECONDS = 60.0  # after a longer one, time and place say nothing
 SOFTNESS = 0.08  # of similarity, for each unit of log odds
+LAG = 0.3  # of similarity: how much less an animal may look like itself than the clearest quarter of the others do
 
 
 def recognise(decided: Assignment, tracklets: Tracklets, gallery: Gallery, herd: Herd) -> Assignment:
@@ -60,6 +61,8 @@ def _chances(now: Array, before: Array, threshold: float, everyone: bool) -> Arr
     similarities = unit(now[rows]) @ unit(before).T
     itself, own = rows[:, None] == np.arange(len(before)), np.full(len(before), -np.inf)
     own[rows] = similarities[itself]
+    if len(rows) and not everyone:
+        threshold = max(threshold, float(np.quantile(own[rows], 0.75)) - LAG)
     # Any animal may look different today, so one that no group has surely claimed is a rival as good as the threshold.
     rivals = np.maximum(similarities, threshold)
     rivals[(own > rivals) | itself] = -np.inf
