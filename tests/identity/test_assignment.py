@@ -68,6 +68,16 @@ def test_two_looks_that_take_turns_in_one_view_are_one_animal(other_camera, expe
     assert len(set(found.animals) - {0}) == expected
 
 
+@pytest.mark.parametrize(("seams", "expected"), [(True, 6), (False, 7)], ids=["hidden animals", "a visitor"])
+def test_a_rare_look_is_an_animal_unless_the_tracker_saw_others_go_on_as_it(seams, expected):
+    tracklets, _ = visits(3, 6, 20, 0.2)
+    odd, looks = np.array([2, 26, 51, 76]), tracklets.looks.copy()
+    looks[odd] = visits(4, 1, 4, 0.2)[0].looks
+    predecessors = np.where(np.isin(np.arange(120), odd) & seams, tracklets.ids - 1, 0)
+    found = regrouped(replace(tracklets, looks=looks, predecessors=predecessors, margins=2.0 * (predecessors > 0)))
+    assert len(set(found.animals) - {0}) == expected
+
+
 @pytest.mark.parametrize(("met", "expected"), [(6, 1), (30, 2)])
 def test_two_groups_with_one_look_merge_if_they_seldom_meet(met, expected):
     turn, second = np.divmod(np.arange(60), 2)

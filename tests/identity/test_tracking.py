@@ -58,6 +58,17 @@ def test_only_a_sure_box_inside_an_animals_box_stops_its_crops(score, cropped):
     assert {box for step in range(25) for box in tracker.update(step / 5, boxes).embed} == cropped
 
 
+def test_an_animal_behind_a_surer_one_gives_one_crop_until_it_steps_clear():
+    tracker, crops = Tracker(), []
+    for step in range(150):
+        left = 50 + 2 * max(0, step - 100)
+        boxes = Detections.plain([[0, 0, 100, 80], [left, 0, left + 100, 80]], [0.9, 0.7])
+        crops.append(tracker.update(step / 5, boxes).embed)
+    front, behind = np.bincount(np.concatenate(crops[:100]).astype(int))
+    assert behind == 1 < front
+    assert sum(1 in frame for frame in crops[100:]) > 2
+
+
 def test_a_checkpoint_goes_on_exactly():
     frames, whole, resumed = list(Pen(seconds=40, pace=4).frames()), Tracker(), Tracker()
     for frame in frames[:100]:

@@ -11,10 +11,11 @@ from herdsight.identity.assignment import assign, keep_numbers
 from herdsight.identity.evidence import Assignment, Gallery, Herd, Tracklets, summed_looks, unit
 from herdsight.identity.meetings import continuations, most_at_once, seconds_by_chance, seconds_together
 from herdsight.identity.recognition import BREAK_SECONDS
+from herdsight.identity.scraps import without_patchworks, without_scraps
 
 MOST_SEEDS = 2000
 CLASH = 0.03  # two groups that are in view together for more than this share of the smaller's time are two animals
-# Unless they look very alike and met less than this share of what chance would give. The crops of an animal that
+# Unless they look alike and met less than this share of what chance would give. The crops of an animal that
 # stands behind another show the one in front, which so seems to be in two places.
 ECHO = 0.5
 # Groups that never met need this much less similarity to be one animal (by day and by infrared, say): once where the
@@ -25,8 +26,6 @@ SURE_MEETING_SECONDS, SURE_MEETING_SHARE = 60.0, 0.25  # expected by chance; the
 # animal in view at once, the gap between the threshold and 1 shrinks as their number grows, and groups must be as
 # alike as an animal's visits usually are.
 GROUPS_FOR_EACH_IN_VIEW = 6
-SCRAP, SLIGHT = 0.15, 0.05  # shares of another group's time in view, and of the usual one's
-LONGEST_SCRAP_SECONDS = 120.0
 WINDOW, STRIDE = 160, 120  # tracklets
 PASSES = 3
 
@@ -49,6 +48,8 @@ def regroup(tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd) 
     for turn in range(PASSES):
         grouped = replace(before, animals=animals)
         animals = cluster(grouped, cameras, gallery, herd, anchors, draft, usual, seeding=not turn)
+        if turn:
+            animals = without_patchworks(replace(before, animals=animals), cameras, anchors)
         looks = gallery + exemplars(replace(before, animals=animals)[free])
         for camera in np.unique(cameras[free]):
             rows = np.flatnonzero((cameras == camera) & free)
@@ -73,27 +74,6 @@ def regroup(tracklets: Tracklets, cameras: Array, gallery: Gallery, herd: Herd) 
     named = np.where(animals > draft, -animals, animals)[free]
     named = keep_numbers(named, before[free], np.setdiff1d(herd.numbers[np.isinf(herd.leave_times)], anchors))
     return Assignment(before.ids[free], named, confidences[free] * (named != 0))
-
-
-def without_scraps(tracklets: Tracklets, cameras: Array, anchors: Array) -> Array:
-    """A group that was barely seen is most often an animal behind another, whose crops show the one in front.
-
-    It joins the group that the tracker saw it go on as, if they never met. Failing that, a very slight one is unknown.
-    """
-    animals = tracklets.animals.copy()
-    numbers = np.unique(animals[animals > 0])
-    together, joined = seconds_together(tracklets, cameras, numbers), continuations(tracklets, numbers)
-    seen = together.diagonal().copy()
-    for row in np.flatnonzero((seen < LONGEST_SCRAP_SECONDS) & ~np.isin(numbers, anchors)):
-        homes = joined[row] * (together[row] == 0) * (seen[row] < SCRAP * seen) * np.isin(numbers, animals)
-        if homes.any():
-            home = homes.argmax()
-            animals[animals == numbers[row]] = numbers[home]
-            together[home] += together[row]
-            together[:, home] += together[:, row]
-        elif seen[row] < SLIGHT * np.median(seen):
-            animals[animals == numbers[row]] = 0
-    return animals
 
 
 def exemplars(tracklets: Tracklets) -> Gallery:
@@ -148,7 +128,7 @@ def cluster(
         smaller = np.minimum(seen[rows, None], seen)
         missed = expected[rows] > np.maximum(SURE_MEETING_SECONDS, SURE_MEETING_SHARE * smaller)
         similar = units[rows] @ units.T
-        echo = (similar > (1 + herd.threshold) / 2) & (together[rows] < ECHO * expected[rows])
+        echo = (similar > herd.threshold) & (together[rows] < ECHO * expected[rows])
         apart = (together[rows] > CLASH * smaller) & ~echo
         apart |= (anchored[rows, None] & anchored) | ~alive[rows, None] | ~alive | (numbers[rows, None] == numbers)
         return np.where(apart, -np.inf, similar + LENIENCE * (np.minimum(joined[rows], 1) + missed))

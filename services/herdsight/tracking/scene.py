@@ -7,6 +7,7 @@ from herdsight.tracking import motion
 
 OVERLAPPING, INSIDE = 0.6, 0.8  # shares of the smaller of two boxes
 COVERED = 0.2  # a box with more than this share under others makes a poor crop
+BEHIND = 0.3  # with more than this under surer ones, its crop shows the animal in front
 
 
 class Scene:
@@ -32,6 +33,10 @@ class Scene:
 
     def covered(self, box: int) -> bool:
         return bool(self._shared[box].sum() >= (1 + COVERED) * self._shared[box, box])
+
+    def behind(self, box: int) -> bool:
+        surer = np.greater(self.scores, self.scores[box])
+        return bool(self._shared[box] @ surer >= BEHIND * self._shared[box, box])
 
     def newcomers(self, matched: set[int]) -> list[int]:
         """A detector's second box on one animal begins nothing. A box that is given as certain always does."""

@@ -218,7 +218,9 @@ class Tracker:
             if box not in scene.extra:
                 each.clear = time
             overdue = None if box in scene.nested else each.overdue(time, shapes[box], eager=eager)
-            if overdue or (overdue is not None and not scene.covered(box)):
+            if overdue is None:
+                continue
+            if not scene.covered(box) or (overdue and not (each.crops and scene.behind(box))):
                 each.note_crop(time, shapes[box], eager=eager)
                 embed.append(order[box])
         return tracklets, sorted(embed)
